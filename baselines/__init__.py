@@ -1,0 +1,1 @@
+"""Other people's systems, each behind `ContinualRetriever`."""

@@ -1,0 +1,56 @@
+"""The floor for any method that generates titles: what copying from the query is worth."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.documents import Query
+from harness.retriever import Context, ContinualRetriever, Hit, Labels, Ranking, Recipe, Session
+from harness.settings import Settings
+from harness.tasks import Task, mention_span, without_markers
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+class TitleMatch(ContinualRetriever):
+    """The titles that occur in the query (in the mention, for entity linking), longest first."""
+
+    recipe = Recipe("title_match", 1)
+
+    def __init__(self, settings: Settings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._pages: dict[str, list[int]] = {}
+        self._most_words = 0
+
+    def learn_base(self, session: Session, labels: Labels) -> None:
+        self.learn(session)
+
+    def learn(self, session: Session) -> None:
+        for number in session.new:
+            words = _words(session.corpus.title(number))
+            self._pages.setdefault(" ".join(words), []).append(number)
+            self._most_words = max(self._most_words, len(words))
+
+    def search(self, queries: Sequence[Query], k: int) -> list[Ranking]:
+        return [self._rank(query)[:k] for query in queries]
+
+    def _rank(self, query: Query) -> list[Hit]:
+        mention = mention_span(query.text) if query.task is Task.ENTITY_LINKING else None
+        words = _words(without_markers(query.text[slice(*mention)] if mention else query.text))
+        phrases = dict.fromkeys(
+            " ".join(words[start : start + length])
+            for start in range(len(words))
+            for length in range(1, min(self._most_words, len(words) - start) + 1)
+        )
+        hits = [Hit(page, len(phrase)) for phrase in phrases for page in self._pages.get(phrase, [])]
+        return sorted(hits, key=lambda hit: -hit.score)
+
+    def save(self, folder: Path) -> None:
+        (folder / "titles.json").write_text(json.dumps(self._pages))
+
+    def load(self, folder: Path) -> None:
+        self._pages = json.loads((folder / "titles.json").read_text())
+        self._most_words = max(len(title.split()) for title in self._pages)

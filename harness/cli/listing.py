@@ -1,0 +1,84 @@
+"""`harness list`"""
+
+from typing import Annotated
+
+from typer import Option, Typer
+
+from harness.cli import options
+
+app = Typer(help="List methods, ablations, data sets or runs.", no_args_is_help=True)
+
+
+def _show(kind: str, headers: list[str], rows: list[list[object]], as_json: bool, figures: int = 0) -> None:
+    from harness.cli.output import print_json, print_table, score
+
+    if as_json:
+        keys = [header.lower().replace(" ", "_") for header in headers]
+        print_json({kind: [dict(zip(keys, row, strict=True)) for row in rows]})
+    elif rows:
+        cells = [[score(cell) if isinstance(cell, float | None) else cell for cell in row] for row in rows]
+        print_table("", headers, cells, text_columns=len(headers) - figures)
+    else:
+        print(f"There are no {kind}.")
+
+
+@app.command()
+def methods(as_json: options.JsonOption = False, workspace: options.WorkspaceOption = None) -> None:
+    """The installed methods."""
+    from harness.registry import describe, method_names
+
+    _show("methods", ["Method", "Description"], [[name, describe(name)] for name in method_names()], as_json)
+
+
+@app.command()
+def ablations(
+    method: Annotated[str | None, Option(help="Only this method's.")] = None,
+    as_json: options.JsonOption = False,
+    workspace: options.WorkspaceOption = None,
+) -> None:
+    """Each ablation, with the settings that it changes."""
+    from harness.registry import load_method, method_names
+    from harness.settings import flatten
+
+    rows: list[list[object]] = [
+        [name, ablation, " ".join(f"{key}={value}" for key, value in flatten(overrides).items())]
+        for name in ([method] if method else method_names())
+        for ablation, overrides in load_method(name).ablations.items()
+    ]
+    _show("ablations", ["Method", "Ablation", "Changes"], rows, as_json)
+
+
+@app.command()
+def datasets(as_json: options.JsonOption = False, workspace: options.WorkspaceOption = None) -> None:
+    """What --data can name."""
+    from harness.data.catalog import Catalog
+    from harness.data.demo.generate import DEFAULT_PAGES
+    from harness.errors import UserError
+
+    catalog = Catalog(options.open_workspace(workspace))
+    rows: dict[str, list[object]] = {"demo": ["demo", "built in", True, DEFAULT_PAGES]}
+    for name, entry in catalog.entries().items():
+        try:
+            manifest = catalog.by_digest(entry.digest).manifest
+            rows[name] = [name, str(entry.source or "built in"), manifest.synthetic, manifest.pages]
+        except UserError:
+            rows[name] = [name, f"{entry.source or 'built in'} (to be prepared again)", None, None]
+    _show("datasets", ["Name", "Source", "Synthetic", "Pages"], list(rows.values()), as_json, figures=1)
+
+
+@app.command()
+def runs(as_json: options.JsonOption = False, workspace: options.WorkspaceOption = None) -> None:
+    """The workspace's runs, oldest first."""
+    from harness.cli.progress import Display
+    from harness.running.record import read_records, run_folders
+
+    place = options.open_workspace(workspace)
+    rows: list[list[object]] = []
+    for record in sorted(read_records(run_folders(place), Display()).values(), key=lambda run: run.started_at):
+        summary = record.summary() if record.status == "finished" else None
+        scores = [summary.ap, summary.bwt, summary.fwt] if summary else [None] * 3
+        killed = record.status == "running" and not place.is_locked(f"run-{record.id}")
+        remarks = ", ".join([record.profile, *record.remarks])
+        status = "interrupted" if killed else record.status
+        rows.append([record.id, record.label, record.data.name, remarks, status, record.settings["seed"], *scores])
+    _show("runs", ["Run", "Label", "Data", "Setup", "Status", "Seed", "AP", "BWT", "FWT"], rows, as_json, figures=4)

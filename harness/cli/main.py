@@ -1,0 +1,53 @@
+"""The `harness` command."""
+
+import errno
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from harness import __version__
+from harness.cli import data, evaluate, listing, run, search, sync, ui
+from harness.errors import UserError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(run.run)
+app.command()(evaluate.evaluate)
+app.command()(search.search)
+app.add_typer(data.app, name="data")
+app.add_typer(listing.app, name="list")
+app.command()(ui.ui)
+app.command()(sync.sync)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def harness(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Benchmark retrieval over a corpus that keeps growing."""
+
+
+def main() -> None:
+    # A scheduler's SIGTERM unwinds like Ctrl-C, so that the record and MLflow say "interrupted".
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        app()
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            remedy = "Free some space and repeat the command; it resumes."
+        elif error.errno in (errno.EACCES, errno.EROFS, errno.ENOTDIR):
+            remedy = "Check the path and its permissions."
+        else:
+            raise
+        print(f"Error: {error}. {remedy}", file=sys.stderr)
+        sys.exit(2)

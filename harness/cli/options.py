@@ -1,0 +1,38 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+if TYPE_CHECKING:
+    from harness.workspace import Workspace
+
+WorkspaceOption = Annotated[
+    Path | None, Option("--workspace", help="Where everything is kept.", show_default="$HARNESS_WORKSPACE or ./workspace")
+]
+JsonOption = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+MethodOption = Annotated[str | None, Option(help="A name from `harness list methods`, or module:Class.")]
+AblationOption = Annotated[str | None, Option(help="A name from `harness list ablations`.")]
+DataOption = Annotated[str | None, Option(help="demo, the name of prepared data, or a folder.", show_default="demo")]
+ProfileOption = Annotated[str | None, Option(help="smoke, laptop or paper.", show_default="laptop")]
+SeedOption = Annotated[int | None, Option(help="Seeds training.", show_default="0")]
+SplitSeedOption = Annotated[int | None, Option(help="Seeds the split into sessions.", show_default="0")]
+ConfigOption = Annotated[Path | None, Option("--config", help="A YAML file of settings. Flags win over it.")]
+SetOption = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one setting. Repeatable.")]
+DeviceOption = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+
+
+def open_workspace(folder: Path | None) -> "Workspace":
+    from harness.workspace import Workspace
+
+    return Workspace.at(folder)
+
+
+def given_values(config: Path | None, assignments: list[str] | None, flags: dict[str, Any]) -> dict[str, Any]:
+    """What the user asked for, by dotted key: the file, then `--set`, then the flags that were given."""
+    from harness.config_file import parse_assignment, read_config_file
+
+    values = read_config_file(config) if config else {}
+    values |= dict(map(parse_assignment, assignments or []))
+    return values | {key: value for key, value in flags.items() if value is not None}

@@ -1,0 +1,70 @@
+"""Progress and notices, which go to standard error: bars on a terminal, and plain lines in a log."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+
+from harness.cli.output import console, duration
+from harness.reporter import Reporter
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+class Display(Reporter):
+    def __init__(self) -> None:
+        self._console = console(stderr=True)
+        self._shown: set[str] = set()
+        self._bars = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeElapsedColumn(),
+            TimeRemainingColumn(),
+            TextColumn("left"),
+            console=self._console,
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=2,
+            speed_estimate_period=3600,
+            disable=not self._console.is_terminal,
+        )
+
+    @contextmanager
+    def active(self) -> Iterator["Display"]:
+        """While it is active, what a method or library prints cannot mix with the results."""
+        with self._bars, redirect_stdout(sys.stderr):
+            yield self
+
+    @contextmanager
+    def progress(self, description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+        bar = self._bars.add_task(description, total=total)
+        started = last_line = time.monotonic()
+        done = 0.0
+
+        def advance(amount: float) -> None:
+            nonlocal done, last_line
+            done += amount
+            self._bars.advance(bar, amount)
+            now = time.monotonic()
+            if self._bars.disable and total and 0 < done < total and now - last_line > _SECONDS_BETWEEN_LINES:
+                left = (now - started) * (total - done) / done
+                self._console.print(f"{description}: {done / total:.0%}, {duration(left)} left")
+                last_line = now
+
+        try:
+            yield advance
+        finally:
+            self._bars.remove_task(bar)
+        if (elapsed := time.monotonic() - started) >= 2:
+            self._console.print(f"{description}: done in {duration(elapsed)}", style="dim")
+
+    def say(self, message: str) -> None:
+        self._console.print(message)
+
+    def notice(self, message: str) -> None:
+        if message not in self._shown:
+            self._shown.add(message)
+            self._console.print(f"Note: {message}", style="yellow")

@@ -1,0 +1,79 @@
+"""What `harness run` prints."""
+
+import json
+from pathlib import Path
+
+from harness.cli.output import console, duration, print_json, print_table, score
+from harness.metrics.continual import Matrix
+from harness.running.record import RunRecord, Summary
+from harness.running.runner import Run
+from harness.settings import leaves
+
+
+def show_plan(job: Run, force: bool, as_json: bool) -> None:
+    config = job.config
+    stages = [
+        {
+            "session": status.step.session,
+            "pages": job.benchmark.ends[status.step.session],
+            "training": "cached" if status.trained and not force else "to compute",
+            "evaluation": "cached" if status.evaluated and not force else "to compute",
+        }
+        for status in job.stage_statuses()
+    ]
+    if as_json:
+        chosen = {"method": config.method, "ablation": config.ablation, "profile": config.profile}
+        data = {"data": job.data.name, "synthetic": job.data.store.manifest.synthetic}
+        print_json({"run_dir": str(job.folder), **chosen, **data, "settings": config.values(), "stages": stages})
+        return
+    settings = [
+        [leaf.key + " *" * (leaf.key in config.changed), json.dumps(leaf.value).strip('"'), leaf.description]
+        for group in (config.protocol, config.settings)
+        for leaf in leaves(group)
+    ]
+    name = "/".join(filter(None, [config.method, config.ablation]))
+    title = f"{name} under {config.profile} (* changed by you)"
+    print_table(title, ["Setting", "Value", "Meaning"], settings, text_columns=3)
+    data_name = job.data.name + (" (synthetic)" if job.data.store.manifest.synthetic else "")
+    rows = [list(stage.values()) for stage in stages]
+    print_table(f"Stages on {data_name}", ["Session", "Pages", "Training", "Evaluation"], rows)
+
+
+def _row(name: str, matrix: Matrix) -> list[str]:
+    summary = Summary.of(matrix)
+    return [name, *map(score, [*summary.vp, summary.ap, summary.bwt, summary.fwt])]
+
+
+def show_result(record: RunRecord, folder: Path, mlflow_run_id: str | None, as_json: bool) -> None:
+    summary, queries = record.summary(), record.settings["evaluation.queries"]
+    if as_json:
+        print_json(
+            {"run_dir": str(folder), "mlflow_run_id": mlflow_run_id}
+            | record.model_dump(include={"method", "ablation", "label", "profile", "search_mode"})
+            | {"data": record.data.name, "synthetic": record.data.synthetic, "queries": queries}
+            | {"metric": record.data.metric, **summary.model_dump()}
+            | {
+                f"vp_by_{group}": {name: Summary.of(matrix).vp for name, matrix in matrices.items()}
+                for group, matrices in {"task": record.task_matrices(), "dataset": record.dataset_matrices()}.items()
+            }
+            | {"cost": [result.cost.model_dump() for result in record.sessions], "notices": record.notices}
+        )
+        return
+    data = record.data.name + (" (synthetic)" if record.data.synthetic else "")
+    costs = [result.cost for result in record.sessions]
+    print_table(
+        f"{record.name} on {data}: {record.data.metric} (%), {queries} queries, {record.search_mode} search",
+        ["", *(f"VP{result.session}" for result in record.sessions), "AP ↑", "BWT ↓", "FWT ↑"],
+        [_row(*item) for item in record.dataset_matrices().items()],
+        [_row(*item) for item in record.task_matrices().items()],
+        [_row("all data sets", summary.matrix)],
+        [
+            ["training (m:ss)", *(duration(cost.train_seconds) for cost in costs)],
+            ["search (m:ss)", *(duration(cost.search_seconds) for cost in costs)],
+        ],
+    )
+    out = console()
+    for notice in record.notices:
+        out.print(f"Note: {notice}")
+    out.print(f"Record: {folder}", soft_wrap=True)
+    out.print(f"MLflow: run {mlflow_run_id}; see it with `harness ui`" if mlflow_run_id else "MLflow: not uploaded")

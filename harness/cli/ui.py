@@ -1,0 +1,38 @@
+"""`harness ui`"""
+
+import os
+import socket
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from harness.cli import options
+from harness.errors import UserError
+
+HOST = "127.0.0.1"
+
+
+def ui(
+    port: Annotated[int, Option(min=1, max=65535, help="The port to serve on.")] = 5000,
+    workspace: options.WorkspaceOption = None,
+) -> None:
+    """Serve the workspace's runs in MLflow's web interface, to this machine only."""
+    from harness.tracking import QUIET_ENVIRONMENT, Tracker
+
+    place = options.open_workspace(workspace)
+    tracker = Tracker(place)
+    if tracker.is_served:
+        raise UserError("MLFLOW_TRACKING_URI names a server that has the runs. Open it in a browser, or unset it.")
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((HOST, port))
+        except OSError as error:
+            raise UserError(f"Cannot serve on port {port} ({error.strerror}). Choose another with --port.") from error
+    print(f"http://{HOST}:{port}/#/experiments/{tracker.experiment_id}/runs", flush=True)
+    command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port), "--workers", "1"]
+    command += ["--backend-store-uri", tracker.uri, "--artifacts-destination", str(tracker.artifact_folder)]
+    # MLflow's job runner starts several more processes, which viewing runs has no use for.
+    environment = QUIET_ENVIRONMENT | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"} | dict(os.environ)
+    os.execve(sys.executable, command, environment)

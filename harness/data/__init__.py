@@ -1,0 +1,1 @@
+"""From files to the prepared store, and from the store to sessions."""

@@ -1,0 +1,1 @@
+"""A seeded, made-up encyclopedia with queries for all five tasks."""

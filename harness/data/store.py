@@ -1,0 +1,128 @@
+"""The prepared store: a benchmark's pages and queries, memory-mapped. A page's row is its place in the file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+from pydantic import BaseModel
+
+from harness.arrays import Ragged, map_array, offsets_of
+from harness.errors import FileError
+from harness.storage import read_versioned
+from harness.tasks import Task
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+ANCHOR = np.dtype([("paragraph", "<i4"), ("start", "<i4"), ("end", "<i4"), ("target", "<i4")])
+_CITATION = pa.struct([("row", pa.int32()), ("bleu_score", pa.float64()), ("span", pa.list_(pa.int32()))])
+QUERY_SCHEMA = pa.schema(
+    [
+        ("dataset", pa.string()),
+        ("split", pa.string()),
+        ("id", pa.string()),
+        ("text", pa.string()),
+        ("evidence", pa.list_(pa.list_(_CITATION))),
+        ("answers", pa.list_(pa.string())),
+        ("paraphrases", pa.list_(pa.string())),
+    ]
+)
+_ZSTD = pa.Codec("zstd", compression_level=1)
+
+
+def pack_paragraphs(paragraphs: list[str]) -> bytes:
+    """Each page is compressed alone, so that any one can be read without its neighbours."""
+    plain = orjson.dumps(paragraphs)
+    return len(plain).to_bytes(4, "little") + _ZSTD.compress(plain, asbytes=True)
+
+
+def unpack_paragraphs(packed: bytes) -> list[str]:
+    return orjson.loads(_ZSTD.decompress(packed[4:], int.from_bytes(packed[:4], "little"), asbytes=True))
+
+
+class Tally(BaseModel):
+    """How many pages, anchors or queries of one file met some fate."""
+
+    file: str
+    unit: str
+    reason: str
+    count: int
+
+
+class Manifest(BaseModel):
+    """`dropped` lists what is not in the store; `noted`, what is there but deserves a look."""
+
+    format_version: int = FORMAT_VERSION
+    digest: str
+    synthetic: bool
+    tasks: dict[str, Task]
+    metric: str = "Rprec"
+    depth: int = 10
+    pages: int
+    anchors: int
+    dropped: list[Tally]
+    noted: list[Tally]
+    file_sizes: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+    manifest: Manifest
+    ids: Ragged
+    titles: Ragged
+    texts: Ragged
+    anchors: Ragged
+    page_hashes: np.ndarray
+
+    @classmethod
+    def open(cls, folder: Path) -> "Store":
+        manifest = Manifest.model_validate(read_versioned(folder / MANIFEST, FORMAT_VERSION))
+        for name, size in manifest.file_sizes.items():
+            if not (folder / name).is_file() or (folder / name).stat().st_size != size:
+                raise FileError(folder / name, None, "missing or cut short. Prepare the data again with --force.")
+        return cls(
+            folder,
+            manifest,
+            ids=Ragged.open(folder / "ids", np.uint8),
+            titles=Ragged.open(folder / "titles", np.uint8),
+            texts=Ragged.open(folder / "texts", np.uint8),
+            anchors=Ragged.open(folder / "anchors", ANCHOR),
+            page_hashes=map_array(folder / "page_hashes.values", "<u8"),
+        )
+
+    def __len__(self) -> int:
+        return self.manifest.pages
+
+    def paragraphs(self, row: int) -> list[str]:
+        return unpack_paragraphs(self.texts[row].tobytes())
+
+    @cached_property
+    def queries(self) -> pa.Table:
+        return pa.ipc.open_file(pa.memory_map(str(self.folder / "queries.arrow"))).read_all()
+
+    def query_rows(self, indices: np.ndarray) -> Iterator[dict[str, Any]]:
+        """The queries at `indices`, in that order, a few thousand in memory at a time."""
+        batches = self.queries.to_batches()
+        starts = offsets_of(np.array([len(batch) for batch in batches]))
+        homes = np.searchsorted(starts, indices, side="right") - 1
+        # `Table.take` would first copy the whole mapped table into one piece.
+        for run in np.split(np.arange(len(indices)), np.flatnonzero(np.diff(homes)) + 1):
+            if len(run):
+                home = homes[run[0]]
+                yield from batches[home].take(indices[run] - starts[home]).to_pylist()
+
+    @cached_property
+    def gold_rows(self) -> Ragged:
+        """For each query, the rows of all its provenance pages."""
+        return Ragged.open(self.folder / "gold_rows")
+
+    @cached_property
+    def query_hashes(self) -> np.ndarray:
+        """For each query, a hash of all that its record says."""
+        return map_array(self.folder / "query_hashes.values", "<u8")

@@ -1,0 +1,1 @@
+"""Measures of one ranking, and of a method across sessions."""

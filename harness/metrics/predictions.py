@@ -1,0 +1,68 @@
+"""Scores a file of KILT predictions against a gold file. Queries are paired by id, never by line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from harness.data.kilt_records import QueryRecord, parse_query
+from harness.data.lines import read_records
+from harness.errors import FileError
+from harness.metrics.ranking import DEFAULT_CUTOFFS, score_ranking
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Means over the `scored` queries, of which `unanswered` had no prediction and count as zero.
+
+    `unlabelled` gold queries and `unknown` predictions are left out.
+    """
+
+    means: dict[str, float]
+    scored: int
+    unanswered: int
+    unlabelled: int
+    unknown: int
+
+
+def _by_id(path: Path) -> dict[str, tuple[int, QueryRecord]]:
+    records: dict[str, tuple[int, QueryRecord]] = {}
+    for line, record in read_records(path, parse_query):
+        first, _ = records.setdefault(record.id, (line, record))
+        if first != line:
+            raise FileError(path, line, f"query id {record.id!r} was already used on line {first}. Keep one.")
+    return records
+
+
+def read_predictions(path: Path) -> dict[str, list[str]]:
+    """Each query's ranking of page ids."""
+    rankings = {}
+    for query_id, (line, record) in _by_id(path).items():
+        if len(record.evidence) > 1:
+            problem = "a prediction must hold one ranking, but this has several. Are GUESS and GOLD swapped?"
+            raise FileError(path, line, problem)
+        rankings[query_id] = record.evidence_ids[0] if record.evidence else []
+    return rankings
+
+
+def evaluate_predictions(guess: Path, gold: Path, cutoffs: Sequence[int] = DEFAULT_CUTOFFS) -> Evaluation:
+    records = {query_id: record for query_id, (_, record) in _by_id(gold).items()}
+    evidence = {query_id: record.evidence_ids for query_id, record in records.items() if record.labelled}
+    if not evidence:
+        raise FileError(gold, None, "no query has a provenance, so none can be scored. Use a dev file.")
+    rankings = read_predictions(guess)
+    if not any(rankings.get(query_id) for query_id in evidence):
+        raise FileError(
+            guess,
+            None,
+            f"it ranks no page for any labelled query of {gold.name}. Check that the query ids match, and that "
+            'each line reads {"id": ..., "output": [{"provenance": [{"wikipedia_id": ...}]}]}.',
+        )
+    scores = [score_ranking(rankings.get(query_id, []), sets, cutoffs) for query_id, sets in evidence.items()]
+    return Evaluation(
+        means={name: fmean(query[name] for query in scores) for name in scores[0]},
+        scored=len(evidence),
+        unanswered=len(evidence.keys() - rankings.keys()),
+        unlabelled=len(records) - len(evidence),
+        unknown=len(rankings.keys() - records.keys()),
+    )

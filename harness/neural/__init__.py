@@ -1,0 +1,1 @@
+"""What learned methods share: backbones, the training loop, docids and constrained search."""

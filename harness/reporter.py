@@ -1,0 +1,48 @@
+"""How a retriever tells the world what it is doing."""
+
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Reporter:
+    """This one discards everything. The runner's draws progress bars and fills the run record."""
+
+    @contextmanager
+    def progress(self, description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+        """Yield a function that advances a progress bar by an amount."""
+        yield lambda amount: None
+
+    def track(self, items: Iterable[T], description: str) -> Iterator[T]:
+        """Iterate under a progress bar."""
+        with self.progress(description, len(items) if isinstance(items, Sized) else None) as advance:
+            for item in items:
+                yield item
+                advance(1)
+
+    def curve(self, name: str, step: int, value: float) -> None:
+        """One point of a training curve."""
+
+    def measure(self, name: str, value: float) -> None:
+        """A figure about this session, such as the size of a replay buffer."""
+
+    def count(self, name: str, amount: int) -> None:
+        """Add to a figure about this session."""
+
+    def notice(self, message: str) -> None:
+        """Something that a reader of the results should know. It is shown once, and recorded."""
+
+    @contextmanager
+    def independent(self, name: str) -> Iterator[None]:
+        """Time work that could run beside its siblings, so that cost can also be counted as in §6.4."""
+        yield
+
+    @contextmanager
+    def untimed(self) -> Iterator[None]:
+        """Leave work that is not the method's, such as a download, out of the stage's cost."""
+        yield
+
+    def checkpoint(self) -> None:
+        """The work so far is safe in `Session.scratch`: keep its cost and curves if the process dies."""

@@ -1,0 +1,106 @@
+"""The one interface behind which every method runs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from harness.documents import Corpus, LabelledQuery, Page, Query
+from harness.hashing import derive_seed
+from harness.reporter import Reporter
+from harness.settings import Overrides, Settings
+from harness.tasks import Task
+
+
+class Hit(NamedTuple):
+    page: int
+    score: float
+
+
+Ranking = Sequence[Hit]
+"""Best first. Ties keep the order in which they are given."""
+
+
+class Recipe(NamedTuple):
+    """Methods with one recipe and equal settings share stages. Raise `version` when results change."""
+
+    name: str
+    version: int
+
+
+@dataclass(frozen=True)
+class Session:
+    """`corpus` holds every page so far, and `new` the numbers of those that came with this session.
+
+    `scratch` is for checkpoints: it outlives a killed process, and is removed when the stage is finished.
+    """
+
+    index: int
+    corpus: Corpus
+    new: range
+    tasks: tuple[Task, ...]
+    seed: int
+    scratch: Path
+
+    def new_pages(self) -> Iterator[Page]:
+        return (self.corpus[number] for number in self.new)
+
+    def seed_for(self, *purpose: int | str) -> int:
+        return derive_seed(self.seed, self.index, *purpose)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """R0. `validation` is a slice held out from `train`, for early stopping."""
+
+    train: Sequence[LabelledQuery]
+    validation: Sequence[LabelledQuery] = ()
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a retriever runs in. Nothing here may change its results, rounding apart."""
+
+    reporter: Reporter = field(default_factory=Reporter)
+    device: str = "auto"
+    checkpoint_seconds: float = 180
+
+
+class ContinualRetriever(ABC):
+    """A retriever over a growing corpus. The first line of a subclass's docstring describes it to users."""
+
+    settings_type: ClassVar[type[Settings]] = Settings
+    defaults: ClassVar[Overrides] = {}
+    profiles: ClassVar[Mapping[str, Overrides]] = {}
+    ablations: ClassVar[Mapping[str, Overrides]] = {}
+    recipe: ClassVar[Recipe | None] = None
+
+    def __init__(self, settings: Any, context: Context) -> None:
+        self.settings = settings
+        self.context = context
+
+    @classmethod
+    def search_mode(cls, settings: Any) -> str:
+        """Anything but "exact" marks scores as approximate, so that they are never mixed with exact ones."""
+        return "exact"
+
+    @abstractmethod
+    def learn_base(self, session: Session, labels: Labels) -> None:
+        """Learn D0 and the labelled queries R0."""
+
+    @abstractmethod
+    def learn(self, session: Session) -> None:
+        """Learn a later session, from pages alone."""
+
+    @abstractmethod
+    def search(self, queries: Sequence[Query], k: int) -> Sequence[Ranking]:
+        """At most `k` distinct pages for each query. Searching must not change what is learned later."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write all that is needed to search and to go on learning into an empty folder."""
+
+    @abstractmethod
+    def load(self, folder: Path) -> None:
+        """Take on the state that `save` wrote. The files may be memory-mapped, but never changed."""

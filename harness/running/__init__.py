@@ -1,0 +1,1 @@
+"""The session loop, its stage cache and the records that it leaves."""

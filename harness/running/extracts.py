@@ -1,0 +1,54 @@
+"""The files of a record that are for people: its config, and its results as CSV."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from harness.csv_file import csv_text
+from harness.running.record import Cost, RunRecord, Summary
+from harness.settings import nest
+from harness.storage import replacing
+
+Rows = Iterator[list[object]]
+
+
+def config_text(record: RunRecord) -> str:
+    """A file for `harness run --config` that repeats the run."""
+    choice = {"method": record.method, "ablation": record.ablation, "data": record.data.name}
+    return yaml.safe_dump(choice | {"profile": record.profile} | nest(record.settings), sort_keys=False)
+
+
+def _matrix(record: RunRecord) -> Rows:
+    yield ["after_session", "query_session", "dataset", *record.sessions[0].scores]
+    for result in record.sessions:
+        for i in range(result.session + 1):
+            for dataset in record.data.size.datasets:
+                yield [result.session, i, dataset, *(rows[dataset][i] for rows in result.scores.values())]
+
+
+def _summary(record: RunRecord) -> Rows:
+    yield ["level", "name", *(f"vp{result.session}" for result in record.sessions), "ap", "bwt", "fwt"]
+    levels = {
+        "overall": {record.data.metric: record.summary().matrix},
+        "task": record.task_matrices(),
+        "dataset": record.dataset_matrices(),
+    }
+    for level, matrices in levels.items():
+        for name, matrix in matrices.items():
+            summary = Summary.of(matrix)
+            yield [level, name, *summary.vp, summary.ap, summary.bwt, summary.fwt]
+
+
+def _cost(record: RunRecord) -> Rows:
+    yield ["session", *Cost.model_fields]
+    for result in record.sessions:
+        yield [result.session, *result.cost.model_dump().values()]
+
+
+def write_extracts(record: RunRecord, folder: Path) -> None:
+    tables = {"matrix.csv": _matrix, "summary.csv": _summary, "cost.csv": _cost}
+    texts = {name: csv_text(rows(record)) for name, rows in tables.items()}
+    for name, text in (texts | {"config.yaml": config_text(record)}).items():
+        with replacing(folder / name) as temporary:
+            temporary.write_text(text, encoding="utf-8")

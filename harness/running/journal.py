@@ -1,0 +1,128 @@
+"""What happened during one stage: its cost, curves, figures and notices."""
+
+import math
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+import psutil
+from pydantic import BaseModel
+
+from harness.reporter import Reporter
+from harness.storage import write_json
+
+
+class Journal(BaseModel):
+    """`parts` holds the seconds of work that could have run side by side, such as one adapter each."""
+
+    seconds: float = 0
+    parts: dict[str, float] = {}
+    peak_memory_bytes: int = 0
+    peak_gpu_bytes: int = 0
+    measures: dict[str, float] = {}
+    curves: dict[str, dict[int, float]] = {}
+    notices: list[str] = []
+
+    @property
+    def parallel_seconds(self) -> float:
+        """The cost as §6.4 counts it: only the slowest of the independent parts."""
+        return self.seconds - sum(self.parts.values()) + max(self.parts.values(), default=0)
+
+
+class JournalReporter(Reporter):
+    """Writes into the journal of the stage at hand, and passes on to `display` what a person should see."""
+
+    def __init__(self, display: Reporter) -> None:
+        self._display = display
+        self._journal = Journal()
+        self._file: Path | None = None
+        self._part: str | None = None
+        self._clock = time.perf_counter()
+
+    @contextmanager
+    def recording(self, file: Path) -> Iterator[Journal]:
+        """Record one stage, carrying on from the journal that a killed process left in `file`."""
+        journal = Journal.model_validate_json(file.read_bytes()) if file.exists() else Journal()
+        self._journal, self._file, self._clock = journal, file, time.perf_counter()
+        try:
+            with _watching_memory(journal):
+                yield journal
+                self._charge()
+        finally:
+            self._journal, self._file = Journal(), None
+
+    def _charge(self) -> None:
+        now = time.perf_counter()
+        elapsed, self._clock = now - self._clock, now
+        self._journal.seconds += elapsed
+        if self._part is not None:
+            self._journal.parts[self._part] = self._journal.parts.get(self._part, 0) + elapsed
+
+    def progress(self, description: str, total: float | None) -> AbstractContextManager[Callable[[float], None]]:
+        return self._display.progress(description, total)
+
+    def curve(self, name: str, step: int, value: float) -> None:
+        if math.isfinite(value):
+            self._journal.curves.setdefault(name, {})[int(step)] = float(value)
+
+    def measure(self, name: str, value: float) -> None:
+        if math.isfinite(value):
+            self._journal.measures[name] = float(value)
+        else:
+            self.notice(f"{name} was {value}, and is not recorded.")
+
+    def count(self, name: str, amount: int) -> None:
+        self.measure(name, self._journal.measures.get(name, 0) + amount)
+
+    def notice(self, message: str) -> None:
+        if message not in self._journal.notices:
+            self._journal.notices.append(message)
+        self._display.notice(message)
+
+    @contextmanager
+    def independent(self, name: str) -> Iterator[None]:
+        self._charge()
+        self._part = name
+        try:
+            yield
+        finally:
+            self._charge()
+            self._part = None
+
+    @contextmanager
+    def untimed(self) -> Iterator[None]:
+        self._charge()
+        yield
+        self._clock = time.perf_counter()
+
+    def checkpoint(self) -> None:
+        self._charge()
+        if self._file is not None:
+            write_json(self._file, self._journal.model_dump())
+
+
+@contextmanager
+def _watching_memory(journal: Journal) -> Iterator[None]:
+    """Sample resident memory, since the system's own peak covers the whole process and not one stage."""
+    process, done = psutil.Process(), threading.Event()
+
+    def watch() -> None:
+        while True:
+            journal.peak_memory_bytes = max(journal.peak_memory_bytes, process.memory_info().rss)
+            if done.wait(0.1):
+                return
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+    # Only a method that has imported torch can have used a GPU.
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        journal.peak_gpu_bytes = max(journal.peak_gpu_bytes, torch.cuda.max_memory_allocated())
+        torch.cuda.reset_peak_memory_stats()

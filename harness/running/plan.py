@@ -1,0 +1,63 @@
+"""The keys of a run's stages. A key covers everything that can change the stage's result, and nothing more."""
+
+from dataclasses import dataclass
+from typing import Generic
+
+from harness.config import RunConfig
+from harness.data.benchmark import Benchmark
+from harness.hashing import digest
+from harness.plugins import source_digest
+from harness.retriever import ContinualRetriever, Recipe
+from harness.settings import Scope, leaves
+
+_OWN_PACKAGES = ("harness", "baselines", "methods")
+_EVALUATION_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Step:
+    session: int
+    training_key: str
+    evaluation_key: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`fingerprints` holds the revision of each model, and the digest of each user's function, by setting."""
+
+    steps: list[Step]
+    depth: int
+    fingerprints: dict[str, str]
+    run_key: str
+
+
+def _is_versioned(kind: type) -> bool:
+    """Whether a recipe's version speaks for the class: it is ours, and declares a recipe or has no code."""
+    has_code = any(callable(member) for name, member in vars(kind).items() if name != "settings_type")
+    is_ours = kind.__module__.partition(".")[0] in _OWN_PACKAGES
+    return is_ours and ("recipe" in vars(kind) or not has_code)
+
+
+def _recipe(retriever: type[ContinualRetriever]) -> tuple[Recipe | None, list[str]]:
+    """The declared recipe, and the name and source of each class that it does not speak for."""
+    lineage = [kind for kind in retriever.__mro__ if kind not in ContinualRetriever.__mro__]
+    unversioned = [kind for kind in lineage if not _is_versioned(kind) and kind is not Generic]
+    return retriever.recipe, [digest(kind.__qualname__, source_digest(kind)) for kind in unversioned]
+
+
+def plan_run(config: RunConfig, benchmark: Benchmark) -> Plan:
+    settings, protocol = list(leaves(config.settings)), config.protocol
+    fingerprints = {leaf.key: fingerprint for leaf in settings if (fingerprint := leaf.fingerprint)}
+    scoped = {
+        scope: {leaf.key: (leaf.value, fingerprints.get(leaf.key)) for leaf in settings if leaf.scope is scope}
+        for scope in Scope
+    }
+    depth = protocol.evaluation.depth or benchmark.store.manifest.depth
+    key = digest(_recipe(config.retriever_type), protocol.seed, scoped[Scope.BASE])
+    steps, queries = [], []
+    for session in benchmark.sessions:
+        key = digest(key, session, benchmark.visible_digest(session), scoped[Scope.LATER] if session else None)
+        queries.append(benchmark.judged_digest(protocol.evaluation.queries, session))
+        steps.append(Step(session, key, digest(_EVALUATION_VERSION, key, queries, scoped[Scope.SEARCH], depth)))
+    identity = (config.method, config.ablation, config.profile, config.values(), benchmark.store.manifest.digest)
+    return Plan(steps, depth, fingerprints, digest(identity, steps[-1].evaluation_key))

@@ -1,0 +1,171 @@
+"""The run record: all that is known of a run, without weights or the data's text."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from harness.data.statistics import BenchmarkSize
+from harness.errors import FileError, UserError, unknown
+from harness.metrics import continual
+from harness.metrics.continual import Matrix
+from harness.reporter import Reporter
+from harness.running.environment import Environment
+from harness.storage import read_versioned, write_json
+from harness.workspace import Workspace
+
+FORMAT_VERSION = 1
+RECORD = "run.json"
+
+Status = Literal["running", "finished", "failed", "interrupted"]
+
+
+class DataInfo(BaseModel):
+    name: str
+    digest: str
+    synthetic: bool
+    metric: str
+    size: BenchmarkSize
+
+
+class Cost(BaseModel):
+    """A reused stage counts at what it cost when it was computed. `parallel_seconds` is as in §6.4."""
+
+    train_seconds: float
+    parallel_seconds: float
+    search_seconds: float
+    queries: int
+    peak_memory_bytes: int
+    peak_gpu_bytes: int
+    model_bytes: int
+
+
+class SessionResult(BaseModel):
+    """`scores[metric][dataset]` is this session's row of that data set's matrix, in percent."""
+
+    session: int
+    training_key: str
+    evaluation_key: str
+    finished_at: datetime
+    environment: Environment
+    scores: dict[str, dict[str, list[float | None]]]
+    cost: Cost
+    measures: dict[str, float]
+    curves: dict[str, dict[int, float]]
+    notices: list[str]
+
+
+class Summary(BaseModel):
+    """The paper's measures of one matrix."""
+
+    vp: list[float | None]
+    matrix: list[list[float | None]]
+    ap: float | None
+    bwt: float | None
+    fwt: float | None
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> Self:
+        return cls(
+            vp=continual.vertical_performance(matrix),
+            matrix=[list(row) for row in matrix],
+            ap=continual.average_performance(matrix),
+            bwt=continual.backward_transfer(matrix),
+            fwt=continual.forward_transfer(matrix),
+        )
+
+
+class RunRecord(BaseModel):
+    """`id` follows from the config and data. `uid` tells this computation from those that it `replaces`."""
+
+    format_version: int = FORMAT_VERSION
+    id: str
+    uid: str
+    replaces: list[str] = []
+    status: Status
+    error: str | None = None
+    label: str | None
+    started_at: datetime
+    method: str
+    ablation: str | None
+    profile: str
+    search_mode: str
+    depth: int
+    settings: dict[str, Any]
+    changed: dict[str, Any]
+    fingerprints: dict[str, str]
+    data: DataInfo
+    sessions: list[SessionResult] = []
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            return cls.model_validate(read_versioned(folder / RECORD, FORMAT_VERSION))
+        except ValidationError as error:
+            field = ".".join(map(str, error.errors()[0]["loc"]))
+            raise FileError(folder / RECORD, None, f"{field} is damaged. Repeat the run with --force.") from error
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / RECORD, self.model_dump(mode="json"))
+
+    @property
+    def name(self) -> str:
+        return self.label or "/".join(filter(None, [self.method, self.ablation]))
+
+    @property
+    def remarks(self) -> list[str]:
+        """Whatever sets these scores apart from exact search for test queries on real data."""
+        remarks = {
+            "synthetic": self.data.synthetic,
+            f"{self.search_mode} search": self.search_mode != "exact",
+            "validation": self.settings["evaluation.queries"] != "test",
+        }
+        return [remark for remark, applies in remarks.items() if applies]
+
+    @property
+    def notices(self) -> list[str]:
+        return list(dict.fromkeys(notice for result in self.sessions for notice in result.notices))
+
+    def dataset_matrices(self, metric: str | None = None) -> dict[str, Matrix]:
+        rows = [result.scores[metric or self.data.metric] for result in self.sessions]
+        return {dataset: [row[dataset] for row in rows] for dataset in self.data.size.datasets}
+
+    def task_matrices(self, metric: str | None = None) -> dict[str, Matrix]:
+        tasks = {name: dataset.task.value for name, dataset in self.data.size.datasets.items()}
+        return continual.matrices_by_group(self.dataset_matrices(metric), tasks)
+
+    def summary(self, metric: str | None = None) -> Summary:
+        """Over the sessions so far, in the benchmark's headline metric unless another is named."""
+        return Summary.of(continual.mean_matrix(self.dataset_matrices(metric).values()))
+
+
+def run_folders(workspace: Workspace) -> list[Path]:
+    return sorted(file.parent for file in workspace.runs.glob(f"*/{RECORD}"))
+
+
+def read_records(folders: Iterable[Path], reporter: Reporter) -> dict[Path, RunRecord]:
+    """The records that can be read. The others are named, so that one damaged run does not hide the rest."""
+    records = {}
+    for folder in folders:
+        try:
+            records[folder] = RunRecord.read(folder)
+        except FileError as error:
+            reporter.notice(f"Left out: {error}")
+    return records
+
+
+def find_run(workspace: Workspace, name: str) -> Path:
+    """The folder of a run that is named by its path, its id, the start of its id, or its label."""
+    if (Path(name) / RECORD).is_file():
+        return Path(name)
+    folders = run_folders(workspace)
+    found = [folder for folder in folders if folder.name == name]
+    found = found or [folder for folder, run in read_records(folders, Reporter()).items() if run.label == name]
+    found = found or [folder for folder in folders if folder.name.startswith(name)]
+    if len(found) > 1:
+        raise UserError(f"{name!r} fits several runs. Choose from: {', '.join(run.name for run in found)}.")
+    if not found:
+        raise unknown("run", name, (folder.name for folder in folders), advice="See `harness list runs`.")
+    return found[0]

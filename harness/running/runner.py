@@ -1,0 +1,178 @@
+"""The session loop: train, search and score after each session, and keep the record up to date."""
+
+import re
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from harness.config import RunConfig
+from harness.data.benchmark import Benchmark, JudgedQuery
+from harness.data.catalog import Catalog
+from harness.data.statistics import benchmark_size
+from harness.errors import UserError
+from harness.retriever import Context
+from harness.running.evaluation import load_rankings
+from harness.running.extracts import write_extracts
+from harness.running.learner import Learner
+from harness.running.plan import Step, plan_run
+from harness.running.record import RECORD, Cost, DataInfo, RunRecord, SessionResult
+from harness.running.scoring import ScoreSheets, scoring_notices
+from harness.running.stages import Stage, StageCache
+from harness.workspace import Workspace
+
+Observer = Callable[[RunRecord, Path], None]
+"""Is given the record and its folder whenever it has changed. An exception from it stops the run."""
+
+
+@dataclass(frozen=True)
+class StageStatus:
+    step: Step
+    trained: bool
+    evaluated: bool
+
+
+class Run:
+    """One method on one benchmark. Making it prepares the data and plans the stages, but trains nothing."""
+
+    def __init__(self, config: RunConfig, workspace: Workspace, context: Context | None = None) -> None:
+        self.config, self._workspace, self._context = config, workspace, context or Context()
+        self.data = Catalog(workspace, self._context.reporter).open(config.data)
+        self.benchmark = Benchmark(self.data.store, config.protocol.split)
+        queries = config.protocol.evaluation.queries
+        if not any(len(self.benchmark.query_indices(queries, session)) for session in self.benchmark.sessions):
+            raise UserError(f"{self.data.name} has no {queries} queries. They come from <dataset>-train-kilt.jsonl.")
+        self.plan = plan_run(config, self.benchmark)
+        self._cache = StageCache(workspace, self._context.reporter)
+
+    @property
+    def folder(self) -> Path:
+        config = self.config
+        parts = [config.method.rpartition(":")[2], config.ablation, self.plan.run_key[:10]]
+        return self._workspace.runs / re.sub(r"[^\w-]", "_", "-".join(filter(None, parts)))
+
+    def stage_statuses(self) -> list[StageStatus]:
+        statuses: list[StageStatus] = []
+        model: Stage | None = None
+        for step in self.plan.steps:
+            model = self._cache.find(step.training_key, model) if model or not statuses else None
+            evaluated = model is not None and self._cache.find(step.evaluation_key, model) is not None
+            statuses.append(StageStatus(step, model is not None, evaluated))
+        return statuses
+
+    def execute(self, *, label: str | None = None, force: bool = False, observer: Observer | None = None) -> RunRecord:
+        """Compute what is missing. A finished run is only read, and an unfinished one resumes."""
+
+        def announce() -> None:
+            record.write(self.folder)
+            if observer:
+                observer(record, self.folder)
+
+        with self._workspace.lock(f"run-{self.folder.name}"):
+            record = self._opened_record(force)
+            record.label = label or record.label
+            if record.status == "finished":
+                announce()
+                return record
+            try:
+                record.status, record.error = "running", None
+                announce()
+                self._run_sessions(record, force, announce)
+                record.status = "finished"
+            except BaseException as error:
+                record.status = "failed" if isinstance(error, Exception) else "interrupted"
+                record.error = f"{type(error).__name__}: {error}"
+                raise
+            finally:
+                announce()
+        return record
+
+    def _opened_record(self, force: bool) -> RunRecord:
+        earlier = None
+        if (self.folder / RECORD).exists():
+            try:
+                earlier = RunRecord.read(self.folder)
+            except UserError:
+                if not force:
+                    raise
+        if earlier and not force:
+            return earlier
+        config, manifest = self.config, self.data.store.manifest
+        return RunRecord(
+            id=self.folder.name,
+            uid=uuid.uuid4().hex,
+            replaces=[*earlier.replaces, earlier.uid] if earlier else [],
+            status="running",
+            label=earlier.label if earlier else None,
+            started_at=datetime.now(UTC),
+            method=config.method,
+            ablation=config.ablation,
+            profile=config.profile,
+            search_mode=config.retriever_type.search_mode(config.settings),
+            depth=self.plan.depth,
+            settings=config.values(),
+            changed=config.changed,
+            fingerprints=self.plan.fingerprints,
+            data=DataInfo(
+                name=self.data.name,
+                digest=manifest.digest,
+                synthetic=manifest.synthetic,
+                metric=manifest.metric,
+                size=benchmark_size(self.benchmark),
+            ),
+        )
+
+    def _run_sessions(self, record: RunRecord, force: bool, announce: Callable[[], None]) -> None:
+        learner = Learner(self.config, self.benchmark, self._cache, self._context, force)
+        sheets = ScoreSheets(self.benchmark, self.plan.depth)
+        judged: list[JudgedQuery] = []
+        model: Stage | None = None
+        for step in self._context.reporter.track(self.plan.steps, f"Sessions of {record.name}"):
+            judged += self.benchmark.judged(self.config.protocol.evaluation.queries, step.session)
+            model = learner.train(step, model)
+            search = learner.evaluate(step, model, judged, self.plan.depth)
+            scores = sheets.add(step.session, judged, load_rankings(search.output))
+            notices = scoring_notices(judged, step.session, list(record.data.size.datasets), self.plan.depth)
+            result = _session_result(step, model, search, scores, len(judged), notices)
+            if step.session < len(record.sessions) and record.sessions[step.session] != result:
+                # A stage was lost and computed again, so what trackers hold of this run no longer stands.
+                record.replaces, record.uid = [*record.replaces, record.uid], uuid.uuid4().hex
+                del record.sessions[step.session :]
+            if step.session == len(record.sessions):
+                record.sessions.append(result)
+            if step.session == len(record.sessions) - 1:
+                sheets.write(self.folder)
+                write_extracts(record, self.folder)
+                announce()
+
+
+def _session_result(
+    step: Step,
+    model: Stage,
+    search: Stage,
+    scores: dict[str, dict[str, list[float | None]]],
+    queries: int,
+    notices: list[str],
+) -> SessionResult:
+    training, searching = model.manifest.journal, search.manifest.journal
+    return SessionResult(
+        session=step.session,
+        training_key=step.training_key,
+        evaluation_key=step.evaluation_key,
+        finished_at=search.manifest.finished_at,
+        environment=model.manifest.environment,
+        scores=scores,
+        cost=Cost(
+            train_seconds=training.seconds,
+            parallel_seconds=training.parallel_seconds,
+            search_seconds=searching.seconds,
+            queries=queries,
+            peak_memory_bytes=max(training.peak_memory_bytes, searching.peak_memory_bytes),
+            peak_gpu_bytes=max(training.peak_gpu_bytes, searching.peak_gpu_bytes),
+            model_bytes=model.manifest.size_bytes,
+        ),
+        measures=training.measures | searching.measures,
+        curves=training.curves,
+        notices=[*training.notices, *searching.notices, *notices],
+    )

@@ -1,0 +1,93 @@
+"""Validated settings, and which stages each of them can affect.
+
+    class MySettings(Settings):
+        model: Annotated[str, Scope.BASE] = "t5"
+        beams: Annotated[int, Scope.SEARCH] = 10
+
+A nested field has its parent's scope unless it declares one. A field with no scope counts as `BASE`, which
+every later stage depends on: forgetting to declare one costs time but never yields a stale result.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+Overrides = Mapping[str, Any]
+"""Values by dotted key, such as `{"rehearsal.strategy": "random"}`. Nested mappings mean the same."""
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, protected_namespaces=())
+
+
+class Scope(Enum):
+    BASE = "base"
+    LATER = "later"
+    SEARCH = "search"
+
+
+@dataclass(frozen=True)
+class Refers:
+    """Marks a setting that names something outside the config, such as a model or a function.
+
+    `fingerprint` maps the name to a digest of the thing itself, which then enters the stage keys.
+    """
+
+    fingerprint: Callable[[Any], str | None]
+
+
+@dataclass(frozen=True)
+class Leaf:
+    key: str
+    value: Any
+    scope: Scope
+    refers: Refers | None
+    description: str
+
+    @property
+    def fingerprint(self) -> str | None:
+        return None if self.refers is None or self.value is None else self.refers.fingerprint(self.value)
+
+
+def leaves(settings: BaseModel, prefix: str = "", inherited: Scope = Scope.BASE) -> Iterator[Leaf]:
+    """Every single setting under its dotted key, with a JSON-like value."""
+    values = settings.model_dump(mode="json")
+    for name, field in type(settings).model_fields.items():
+        scope = next((mark for mark in field.metadata if isinstance(mark, Scope)), inherited)
+        if isinstance(group := getattr(settings, name), BaseModel):
+            yield from leaves(group, f"{prefix}{name}.", scope)
+        else:
+            refers = next((mark for mark in field.metadata if isinstance(mark, Refers)), None)
+            yield Leaf(prefix + name, values[name], scope, refers, field.description or "")
+
+
+def flatten(values: Overrides, prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def nest(flat: Overrides) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, value in flat.items():
+        *groups, name = key.split(".")
+        level = nested
+        for group in groups:
+            level = level.setdefault(group, {})
+        level[name] = value
+    return nested
+
+
+def setting_keys(kind: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    for name, field in kind.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            yield from setting_keys(field.annotation, f"{prefix}{name}.")
+        else:
+            yield prefix + name

@@ -1,0 +1,73 @@
+"""Writing that a crash cannot leave half done, and the format versions of what is written."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from harness.errors import FileError
+
+
+def flush_to_disk(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that becomes `path` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
+    try:
+        yield temporary
+        flush_to_disk(temporary)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def empty_folder(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def publish(draft: Path, folder: Path) -> None:
+    """Rename a finished folder into place. The caller holds the lock on `folder`."""
+    for path in draft.rglob("*"):
+        if path.is_file():
+            flush_to_disk(path)
+    # Renamed first, since a folder that is half deleted must not keep its name.
+    outdated = folder.with_name(f".{folder.name}.outdated")
+    shutil.rmtree(outdated, ignore_errors=True)
+    if folder.exists():
+        folder.rename(outdated)
+    draft.rename(folder)
+    shutil.rmtree(outdated, ignore_errors=True)
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def write_json(path: Path, value: object) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """Read a JSON object that carries a `format_version`, refusing one from a later release."""
+    try:
+        stored = json.loads(path.read_bytes())
+        version = int(stored["format_version"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise FileError(path, None, "the file is damaged. Delete its folder and make it again.") from error
+    if version > newest:
+        raise FileError(
+            path, None, f"format version {version} is newer than this release reads ({newest}). Upgrade harness."
+        )
+    return stored

@@ -1,0 +1,29 @@
+"""The kinds of task, and the markers that KILT puts in their queries."""
+
+from enum import StrEnum
+
+MENTION_START = "[START_ENT]"
+MENTION_END = "[END_ENT]"
+RELATION_MARK = "[SEP]"
+
+
+class Task(StrEnum):
+    FACT_CHECKING = "fact_checking"
+    ENTITY_LINKING = "entity_linking"
+    SLOT_FILLING = "slot_filling"
+    OPEN_DOMAIN_QA = "open_domain_qa"
+    DIALOGUE = "dialogue"
+    GENERIC = "generic"
+
+
+def mention_span(text: str) -> tuple[int, int] | None:
+    """Where the marked mention lies in `text`, markers included."""
+    start = text.find(MENTION_START)
+    end = text.find(MENTION_END, start)
+    return (start, end + len(MENTION_END)) if 0 <= start < end else None
+
+
+def without_markers(text: str) -> str:
+    for marker in (MENTION_START, MENTION_END, RELATION_MARK):
+        text = text.replace(marker, " ")
+    return text

@@ -1,0 +1,177 @@
+"""Mirrors run records in MLflow. Uploading twice changes nothing, so any upload can be cut off and repeated."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from harness.metrics.continual import Matrix
+from harness.reporter import Reporter
+from harness.running.record import RunRecord, SessionResult
+from harness.workspace import Workspace
+
+DEFAULT_EXPERIMENT = "harness"
+UID_TAG = "harness.uid"
+_SESSIONS_TAG = "harness.sessions"
+_STATUS_TAG = "harness.status"
+_STATUSES = {"running": "RUNNING", "finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
+
+QUIET_ENVIRONMENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    # MLflow's own retries would hold a run for minutes when its server is down.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+}
+
+Point = tuple[str, float | None, int]
+"""A metric's key, value and step."""
+
+
+def local_uri(workspace: Workspace) -> str:
+    # SQLAlchemy reads the path as part of a URL.
+    path = (workspace.root / "mlflow.db").as_posix().replace("%", "%25").replace("?", "%3F")
+    return f"sqlite:///{path}"
+
+
+def tracking_uri(workspace: Workspace) -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or local_uri(workspace)
+
+
+def metric_key(name: str) -> str:
+    """A name within MLflow's alphabet: `recall@10` becomes `recall_at_10`."""
+    parts = re.sub(r"[^\w./-]", "_", name.replace("@", "_at_").replace("+", "p")).split("/")
+    return "/".join(part.strip(".") or "_" for part in parts)[:250]
+
+
+def _session_points(record: RunRecord, result: SessionResult) -> Iterator[Point]:
+    t = result.session
+    groups: dict[str, dict[str, Matrix]] = {"task": record.task_matrices(), "dataset": record.dataset_matrices()}
+    yield "vp", record.summary().vp[t], t
+    for i, score in enumerate(record.summary().matrix[t]):
+        yield f"matrix/q{i}", score, t
+    for group, matrices in groups.items():
+        yield from ((f"vp_{group}/{name}", matrix[t][t], t) for name, matrix in matrices.items())
+    yield from ((f"vp_metric/{metric}", record.summary(metric).vp[t], t) for metric in result.scores)
+    yield from ((f"cost/{name}", value, t) for name, value in result.cost.model_dump().items())
+    yield from ((f"method/{name}", value, t) for name, value in result.measures.items())
+    for name, points in result.curves.items():
+        yield from ((f"curves/session_{t}/{name}", value, step) for step, value in points.items())
+
+
+def _final_points(record: RunRecord) -> Iterator[Point]:
+    summary, last = record.summary(), record.sessions[-1].session
+    yield from ((name, getattr(summary, name), last) for name in ("ap", "bwt", "fwt"))
+    for name in ("train_seconds", "parallel_seconds", "search_seconds"):
+        yield f"cost/total_{name}", sum(getattr(result.cost, name) for result in record.sessions), last
+
+
+def _tags(record: RunRecord) -> dict[str, str]:
+    seed = record.settings["seed"]
+    return {
+        "mlflow.runName": " · ".join([record.name, record.data.name, f"seed {seed}", *record.remarks]),
+        "method": record.method,
+        "ablation": record.ablation or "none",
+        "data": record.data.name,
+        "seed": str(seed),
+        "split_seed": str(record.settings["split.seed"]),
+        "profile": record.profile,
+        "queries": record.settings["evaluation.queries"],
+        "search_mode": record.search_mode,
+        "synthetic": str(record.data.synthetic).lower(),
+        "harness.id": record.id,
+        "harness.data_digest": record.data.digest,
+        UID_TAG: record.uid,
+    }
+
+
+class Tracker:
+    """As an observer of a run it never raises: the record on disk is the truth, and can be uploaded later."""
+
+    def __init__(self, workspace: Workspace, reporter: Reporter | None = None) -> None:
+        self._workspace, self._reporter = workspace, reporter or Reporter()
+        self.uri = tracking_uri(workspace)
+        self.is_served = self.uri.startswith(("http", "databricks"))
+        self.artifact_folder = workspace.root / "mlflow-artifacts"
+        self.run_id: str | None = None
+        self._failed = False
+
+    def __call__(self, record: RunRecord, folder: Path) -> None:
+        if self._failed and record.status == "running":
+            return
+        try:
+            self.run_id = self.upload(record, folder)
+        except Exception as error:  # whatever the server or its driver raises, the run must go on
+            self._failed, self.run_id = True, None
+            cause = f"{type(error).__name__}: {str(error).strip().splitlines()[0][:200] if str(error) else ''}"
+            self._reporter.notice(
+                f"MLflow did not take the run ({cause}). Its results are safe on disk; `harness sync` uploads them."
+            )
+
+    @cached_property
+    def client(self) -> Any:
+        for name, value in QUIET_ENVIRONMENT.items():
+            os.environ.setdefault(name, value)
+        from mlflow import MlflowClient
+
+        for name in ("mlflow", "alembic"):
+            logging.getLogger(name).setLevel(logging.ERROR)
+        # Two processes that create the database at once would both run its migrations.
+        with self._workspace.lock("mlflow"):
+            return MlflowClient(self.uri)
+
+    @cached_property
+    def experiment_id(self) -> str:
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or DEFAULT_EXPERIMENT
+        client = self.client
+        with self._workspace.lock("mlflow"):
+            if experiment := client.get_experiment_by_name(name):
+                return experiment.experiment_id
+            artifacts = None if self.is_served else self.artifact_folder.as_uri()
+            kind = {"mlflow.experimentKind": "custom_model_development"}
+            return client.create_experiment(name, artifact_location=artifacts, tags=kind)
+
+    def find(self, uid: str) -> Any:
+        runs = self.client.search_runs([self.experiment_id], f"tags.`{UID_TAG}` = '{uid}'", max_results=1)
+        return runs[0] if runs else None
+
+    def upload(self, record: RunRecord, folder: Path) -> str:
+        """Bring the record's MLflow run up to date, and return its id."""
+        client, tags = self.client, _tags(record)
+        from mlflow.entities import Param, RunTag
+
+        for outdated in filter(None, map(self.find, record.replaces)):
+            client.delete_run(outdated.info.run_id)
+        started = int(record.started_at.timestamp() * 1000)
+        run = self.find(record.uid) or client.create_run(self.experiment_id, started, tags)
+        run_id, known = run.info.run_id, run.data.tags
+        params = [Param(metric_key(key), str(value)) for key, value in record.settings.items()]
+        changed = [RunTag(key, value) for key, value in tags.items() if known.get(key) != value]
+        client.log_batch(run_id, params=[] if run.data.params else params, tags=changed)
+        for result in record.sessions[int(known.get(_SESSIONS_TAG, 0)) :]:
+            self._log_points(run_id, _session_points(record, result), result)
+            client.set_tag(run_id, _SESSIONS_TAG, result.session + 1)
+        if known.get(_STATUS_TAG) != record.status or changed:
+            if record.status == "finished":
+                self._log_points(run_id, _final_points(record), record.sessions[-1])
+                client.log_artifacts(run_id, str(folder), "record")
+            if record.status == "running":
+                client.update_run(run_id, _STATUSES[record.status])
+            else:
+                ended = record.sessions[-1].finished_at if record.status == "finished" else None
+                ended_at = ended and max(started, int(ended.timestamp() * 1000))
+                client.set_terminated(run_id, _STATUSES[record.status], ended_at)
+            client.set_tag(run_id, _STATUS_TAG, record.status)
+        return run_id
+
+    def _log_points(self, run_id: str, points: Iterator[Point], result: SessionResult) -> None:
+        from mlflow.entities import Metric
+
+        # MLflow drops a point that it already holds, time stamp included, so the stamp must not be "now".
+        stamp = int(result.finished_at.timestamp() * 1000)
+        metrics = [Metric(metric_key(key), value, stamp, step) for key, value, step in points if value is not None]
+        self.client.log_batch(run_id, metrics)

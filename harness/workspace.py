@@ -1,0 +1,48 @@
+"""The one folder that holds prepared data, cached stages, run records and MLflow's database."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from harness.errors import UserError
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def at(cls, folder: Path | str | None = None) -> Self:
+        """`folder`, else `HARNESS_WORKSPACE`, else `./workspace`."""
+        root = Path(folder or os.environ.get("HARNESS_WORKSPACE") or "workspace").expanduser().resolve()
+        if root.exists() and not root.is_dir():
+            raise UserError(f"The workspace {root} is a file. Give --workspace a folder.")
+        return cls(root)
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def stages(self) -> Path:
+        return self.root / "stages"
+
+    @property
+    def runs(self) -> Path:
+        return self.root / "runs"
+
+    def lock(self, name: str) -> FileLock:
+        """A lock between processes, which the system frees when its holder dies."""
+        folder = self.root / "locks"
+        folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(folder / f"{name}.lock")
+
+    def is_locked(self, name: str) -> bool:
+        try:
+            with self.lock(name).acquire(blocking=False):
+                return False
+        except Timeout:
+            return True

@@ -1,0 +1,1 @@
+"""What is derived from run records. Nothing here imports torch."""
