@@ -48,6 +48,18 @@ def source_digest(thing: Any) -> str:
         ) from error
 
 
-def reference_fingerprint(name: str) -> str | None:
-    """For `Refers`: the source behind a user's `module:name`; nothing for a built-in choice."""
-    return source_digest(load_reference(name)) if is_reference(name) else None
+def built_in_or_own(*choices: str) -> tuple[object, ...]:
+    """Annotations for a setting that is one of `choices` or a user's `module:function`, whose source is hashed."""
+    from pydantic import AfterValidator
+
+    from harness.settings import Refers
+
+    def checked(name: str) -> str:
+        if not is_reference(name) and name not in choices:
+            raise ValueError(str(unknown("choice", name, choices, advice="Or name your own as module:function.")))
+        return name
+
+    def fingerprint(name: str) -> str | None:
+        return source_digest(load_reference(name)) if is_reference(name) else None
+
+    return AfterValidator(checked), Refers(fingerprint)

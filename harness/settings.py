@@ -22,6 +22,10 @@ Overrides = Mapping[str, Any]
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, protected_namespaces=())
 
+    def unused(self) -> set[str]:
+        """The fields that the others leave without effect. They enter no key, and their models are not fetched."""
+        return set()
+
 
 class Scope(Enum):
     BASE = "base"
@@ -46,22 +50,24 @@ class Leaf:
     scope: Scope
     refers: Refers | None
     description: str
+    used: bool
 
     @property
     def fingerprint(self) -> str | None:
         return None if self.refers is None or self.value is None else self.refers.fingerprint(self.value)
 
 
-def leaves(settings: BaseModel, prefix: str = "", inherited: Scope = Scope.BASE) -> Iterator[Leaf]:
+def leaves(settings: BaseModel, prefix: str = "", inherited: Scope = Scope.BASE, used: bool = True) -> Iterator[Leaf]:
     """Every single setting under its dotted key, with a JSON-like value."""
     values = settings.model_dump(mode="json")
+    unused = settings.unused() if isinstance(settings, Settings) else set()
     for name, field in type(settings).model_fields.items():
         scope = next((mark for mark in field.metadata if isinstance(mark, Scope)), inherited)
         if isinstance(group := getattr(settings, name), BaseModel):
-            yield from leaves(group, f"{prefix}{name}.", scope)
+            yield from leaves(group, f"{prefix}{name}.", scope, used and name not in unused)
         else:
             refers = next((mark for mark in field.metadata if isinstance(mark, Refers)), None)
-            yield Leaf(prefix + name, values[name], scope, refers, field.description or "")
+            yield Leaf(prefix + name, values[name], scope, refers, field.description or "", used and name not in unused)
 
 
 def flatten(values: Overrides, prefix: str = "") -> dict[str, Any]:

@@ -30,9 +30,10 @@ def show_plan(job: Run, force: bool, as_json: bool) -> None:
         [leaf.key + " *" * (leaf.key in config.changed), json.dumps(leaf.value).strip('"'), leaf.description]
         for group in (config.protocol, config.settings)
         for leaf in leaves(group)
+        if leaf.used
     ]
     name = "/".join(filter(None, [config.method, config.ablation]))
-    title = f"{name} under {config.profile} (* changed by you)"
+    title = f"{name} under {config.profile} (* changed by you; settings without effect are left out)"
     print_table(title, ["Setting", "Value", "Meaning"], settings, text_columns=3)
     data_name = job.data.name + (" (synthetic)" if job.data.store.manifest.synthetic else "")
     rows = [list(stage.values()) for stage in stages]

@@ -85,7 +85,7 @@ class JournalReporter(Reporter):
     @contextmanager
     def independent(self, name: str) -> Iterator[None]:
         self._charge()
-        self._part = name
+        self._part = str(name)
         try:
             yield
         finally:

@@ -46,7 +46,7 @@ def _recipe(retriever: type[ContinualRetriever]) -> tuple[Recipe | None, list[st
 
 
 def plan_run(config: RunConfig, benchmark: Benchmark) -> Plan:
-    settings, protocol = list(leaves(config.settings)), config.protocol
+    settings, protocol = [leaf for leaf in leaves(config.settings) if leaf.used], config.protocol
     fingerprints = {leaf.key: fingerprint for leaf in settings if (fingerprint := leaf.fingerprint)}
     scoped = {
         scope: {leaf.key: (leaf.value, fingerprints.get(leaf.key)) for leaf in settings if leaf.scope is scope}

@@ -20,6 +20,7 @@ from harness.running.plan import Step, plan_run
 from harness.running.record import RECORD, Cost, DataInfo, RunRecord, SessionResult
 from harness.running.scoring import ScoreSheets, scoring_notices
 from harness.running.stages import Stage, StageCache
+from harness.settings import leaves
 from harness.workspace import Workspace
 
 Observer = Callable[[RunRecord, Path], None]
@@ -44,6 +45,8 @@ class Run:
         if not any(len(self.benchmark.query_indices(queries, session)) for session in self.benchmark.sessions):
             raise UserError(f"{self.data.name} has no {queries} queries. They come from <dataset>-train-kilt.jsonl.")
         self.plan = plan_run(config, self.benchmark)
+        if idle := [leaf.key for leaf in leaves(config.settings) if leaf.key in config.changed and not leaf.used]:
+            self._context.reporter.notice(f"With the other settings as they are, {', '.join(idle)} has no effect.")
         self._cache = StageCache(workspace, self._context.reporter)
 
     @property

@@ -1,0 +1,124 @@
+"""A sequence-to-sequence model with its docids: all that a retriever which generates titles needs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from harness.arrays import Ragged
+from harness.documents import Query
+from harness.errors import UserError
+from harness.neural.codec import Codec
+from harness.neural.devices import pick_device
+from harness.neural.docids import Docids, TitleSpeller
+from harness.neural.examples import Examples
+from harness.neural.forward import sequence_loss
+from harness.neural.network import is_supported
+from harness.neural.pairs import Pair, focus_of
+from harness.neural.pretrained import MODEL, Pretrained, load_pretrained
+from harness.neural.training import Job, TrainingSettings, train
+from harness.retriever import Context, Session
+from harness.settings import Settings
+from harness.streams import chunks
+
+
+class BackboneSettings(Settings):
+    model: Annotated[str, MODEL] = Field("facebook/bart-large", description="A hub name, a folder, or random:t5 or random:bart")
+    checkpoint: Annotated[str | None, MODEL] = Field(None, description="A trained model, which takes the place of session 0")
+    input_tokens: int = Field(384, ge=8, description="Longer inputs are cut around what matters")
+    train_embeddings: bool = Field(True, description="Whether full training also changes the token embeddings")
+    short_markers: bool = Field(False, description="Spell [START_ENT], [END_ENT] and [SEP] as one sign each")
+    leading_space: bool = Field(True, description="Tokenise titles as they stand inside a sentence")
+
+    def unused(self) -> set[str]:
+        return {"model"} if self.checkpoint else set()
+
+    @property
+    def source(self) -> str:
+        return self.checkpoint or self.model
+
+
+class Backbone:
+    """`model` is frozen. Training works on a variant of it, which the caller may then put in its place."""
+
+    def __init__(self, pretrained: Pretrained, docids: Docids, settings: BackboneSettings, context: Context) -> None:
+        self.model, self.docids = pretrained.model, docids
+        self._tokenizer, self._reporter = pretrained.tokenizer, context.reporter
+        config = self.model.config
+        if settings.input_tokens > (positions := getattr(config, "max_position_embeddings", settings.input_tokens)):
+            raise UserError(f"{settings.source} reads {positions} tokens at most. Lower backbone.input_tokens.")
+        if not is_supported(self.model):
+            self._reporter.notice(
+                f"Only BART and T5 have fast paths, so {config.model_type} trains and searches through "
+                "transformers' own forward and generate. That is several times slower, and never approximate."
+            )
+        self._codec = Codec(self._tokenizer, settings.input_tokens, short_markers=settings.short_markers)
+        start, end = config.decoder_start_token_id, self._tokenizer.eos_token_id
+        self._speller = TitleSpeller(self._codec, start, end, settings.leading_space)
+        self.punctuation = self._speller.punctuation
+
+    @classmethod
+    def start(cls, settings: BackboneSettings, context: Context, seed: int = 0) -> Self:
+        with context.reporter.untimed():
+            pretrained = load_pretrained(settings.source, "AutoModelForSeq2SeqLM", pick_device(context.device), seed)
+        return cls(pretrained, Docids.of(Ragged.of([])), settings, context)
+
+    @classmethod
+    def load(cls, folder: Path, settings: BackboneSettings, context: Context) -> Self:
+        pretrained = load_pretrained(folder / "backbone", "AutoModelForSeq2SeqLM", pick_device(context.device))
+        return cls(pretrained, Docids.open(folder / "docids"), settings, context)
+
+    def save(self, folder: Path) -> None:
+        Pretrained(self.model, self._tokenizer).save(folder / "backbone")
+        self.docids.save(folder / "docids")
+
+    def add_titles(self, session: Session) -> None:
+        self.docids, renamed = self.docids.extended(map(session.corpus.title, session.new), self._speller)
+        self._reporter.measure("renamed_docids", len(renamed))
+        if renamed:
+            titles = ", ".join(repr(session.corpus.title(page)) for page in renamed[:5])
+            self._reporter.notice(
+                f"In session {session.index}, {len(renamed)} titles spell the same docid as an earlier page, "
+                f"so their page's number was added to it: {titles}{', ...' * (len(renamed) > 5)}"
+            )
+
+    def inputs(self, queries: Sequence[Query]) -> Ragged:
+        texts = [query.text for query in queries]
+        encoded = self._codec.inputs(texts, [focus_of(query.text, query.task) for query in queries])
+        self._reporter.count("truncated_queries", encoded.truncated)
+        return Ragged.of(encoded.tokens)
+
+    def examples(self, pairs: Sequence[Pair]) -> tuple[Examples, int]:
+        """The pairs as tokens, and how many of their inputs were cut."""
+        encoded = self._codec.inputs([pair.text for pair in pairs], [pair.focus for pair in pairs])
+        targets = [self.docids.target(pair.pages, self.punctuation) for pair in pairs]
+        return Examples(Ragged.of(encoded.tokens), Ragged.of(targets)), encoded.truncated
+
+    def fit(self, model: Any, pairs: Iterable[Pair], settings: TrainingSettings, job: Job) -> None:
+        """Train `model`, a variant of the backbone, to generate each pair's docids from its text."""
+
+        def parts() -> Iterator[Examples]:
+            total = 0
+            for chunk in chunks(pairs, 2048):
+                examples, truncated = self.examples(chunk)
+                total += truncated
+                yield examples
+            self._reporter.measure(f"{job.name}/truncated", total)
+
+        def loss_of(batch: Examples) -> torch.Tensor:
+            smoothing = settings.label_smoothing
+            return sequence_loss(model, batch.sources, batch.targets, dropout=settings.dropout, label_smoothing=smoothing)
+
+        if settings.steps(per_epoch=1):
+            train(model, loss_of, job.spool(parts()), settings, job)
+
+    @torch.no_grad()
+    def loss(self, model: Any, pairs: Sequence[Pair]) -> float:
+        """The mean negative log-likelihood of a target token."""
+        examples, _ = self.examples(pairs)
+        batches = list(map(examples.take, examples.epoch(1536, np.random.default_rng(0))))
+        losses = [sequence_loss(model, batch.sources, batch.targets).item() for batch in batches]
+        return float(np.average(losses, weights=[len(batch.targets.values) for batch in batches]))

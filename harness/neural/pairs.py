@@ -1,0 +1,37 @@
+"""What a model that generates titles is trained on."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from harness.documents import LabelledQuery
+from harness.tasks import Task, mention_span
+
+MIN_BLEU = 0.5
+MAX_DOCIDS = 5
+
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """A query and the numbers of its pages. If `text` is too long, what lies around `focus` is kept."""
+
+    text: str
+    pages: tuple[int, ...]
+    focus: Span = (0, 0)
+
+
+def focus_of(text: str, task: Task | None) -> Span:
+    """What matters most in a query: the mention, a dialogue's last turns, or else its beginning."""
+    if task is Task.DIALOGUE:
+        return len(text), len(text)
+    return mention_span(text) or (0, 0)
+
+
+def labelled_pairs(queries: Iterable[LabelledQuery]) -> Iterator[Pair]:
+    """Fine-tuning pairs (§3.1.4): each wording of a query with each of its well-aligned evidence sets."""
+    for query in queries:
+        aligned = ([cited.page for cited in pages if cited.bleu_score > MIN_BLEU] for pages in query.evidence)
+        for pages in dict.fromkeys(tuple(dict.fromkeys(pages))[:MAX_DOCIDS] for pages in aligned if pages):
+            for text in (query.text, *query.paraphrases):
+                yield Pair(text, pages, focus_of(text, query.task))

@@ -1,0 +1,122 @@
+"""Rankings from a model that generates titles: batching, the encoder's cache, and exact or fast decoding."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from harness.arrays import Ragged
+from harness.neural.beam import BeamSearch, Hypothesis, Rules
+from harness.neural.decoder import StepDecoder
+from harness.neural.devices import mixed_precision
+from harness.neural.docids import Punctuation
+from harness.neural.forward import run_stack
+from harness.neural.generate import search_by_generate
+from harness.neural.head import Head
+from harness.neural.network import Stack, is_supported, network_of
+from harness.neural.packing import Packed, length_groups
+from harness.neural.pairs import MAX_DOCIDS
+from harness.neural.trie import Trie
+from harness.retriever import Hit
+from harness.settings import Settings
+
+_CPU_ENCODER_TOKENS = 1536  # small enough for a layer's activations to stay in the processor's cache
+_TOKENS_PER_BEAM = 4  # what a beam weighs in the token budget
+
+
+class SearchSettings(Settings):
+    beams: int = Field(10, ge=1, description="Raised to the search depth if that is larger")
+    docids: int = Field(1, ge=1, le=MAX_DOCIDS, description="Docids decoded per beam")
+    length_penalty: float = Field(0, ge=0, description="Scores are divided by length to this power")
+    mode: Literal["exact", "fast"] = Field("exact", description="fast is approximate, and is marked as such")
+    batch_tokens: int = Field(12288, ge=1, description="A batch's budget; lower it to save memory")
+
+
+class EncoderCache:
+    """The encoder's output for whole batches, whose reuse is therefore the same to the bit as encoding again.
+
+    When it is full it takes nothing new: queries come round in the same order, so evicting would lose them all.
+    """
+
+    def __init__(self, max_bytes: int = 512 * 2**20) -> None:
+        self._room = max_bytes
+        self._states: dict[tuple[bytes, bytes], torch.Tensor] = {}
+
+    def encode(self, encoder: Stack, batch: Ragged, device: torch.device) -> torch.Tensor:
+        key = (batch.values.tobytes(), batch.offsets.tobytes())
+        if (states := self._states.get(key)) is None:
+            states = encode(encoder, batch, device)
+            if states.nbytes <= self._room:
+                self._states[key] = states
+                self._room -= states.nbytes
+        return states
+
+
+def encode(encoder: Stack, batch: Ragged, device: torch.device) -> torch.Tensor:
+    """The packed states of a batch that is sorted by length."""
+    pieces = 1 if device.type == "cuda" else min(len(batch), -(-len(batch.values) // _CPU_ENCODER_TOKENS))
+    parts = map(batch.take, np.array_split(np.arange(len(batch)), pieces))
+    return torch.cat([run_stack(encoder, Packed(part, length_groups(part.lengths), device)) for part in parts])
+
+
+def _batches(lengths: np.ndarray, beams: int, budget: int) -> Iterator[np.ndarray]:
+    """Rows by rising length, as many at a time as fit the budget once padded."""
+    order, first = np.argsort(lengths, kind="stable"), 0
+    for last, row in enumerate(order):
+        if last > first and (last + 1 - first) * (lengths[row] + _TOKENS_PER_BEAM * beams) > budget:
+            yield order[first:last]
+            first = last
+    if len(order):
+        yield order[first:]
+
+
+def _ranking(hypotheses: list[Hypothesis], docids: int) -> list[Hit]:
+    if docids == 1:
+        return [Hit(pages[0], score) for pages, score in hypotheses]
+    pages = dict.fromkeys(page for hypothesis in hypotheses for page in hypothesis.pages)
+    return [Hit(page, -rank) for rank, page in enumerate(pages, 1)]
+
+
+class Searcher:
+    """Search with one fixed set of weights. Make another when they change."""
+
+    def __init__(self, model: Any, punctuation: Punctuation, settings: SearchSettings, cache: EncoderCache) -> None:
+        self._model, self._punctuation, self._settings, self._cache = model, punctuation, settings, cache
+        self._network = network_of(model) if is_supported(model) else None
+
+    def rules(self, k: int) -> Rules:
+        settings, beams = self._settings, max(self._settings.beams, k)
+        keep = k if settings.docids == 1 else beams
+        return Rules(beams, keep, settings.docids, settings.length_penalty, self._punctuation)
+
+    @torch.inference_mode()
+    def search(self, inputs: Ragged, trie: Trie, k: int) -> list[list[Hit]]:
+        rules, device = self.rules(k), self._model.device
+        # `generate` copies each query's memory for every beam.
+        budget = self._settings.batch_tokens // (1 if self._network else rules.beams)
+        search = BeamSearch(trie, self._head(trie), rules, device) if self._network else None
+        rankings: dict[int, list[Hit]] = {}
+        for rows in _batches(inputs.lengths, rules.beams, budget):
+            batch = inputs.take(rows)
+            found = self._decode(search, batch) if search else search_by_generate(self._model, batch, trie, rules)
+            rankings.update(zip(rows.tolist(), (_ranking(each, rules.docids)[:k] for each in found), strict=True))
+        return [rankings[row] for row in range(len(inputs))]
+
+    def _head(self, trie: Trie) -> Head:
+        assert self._network is not None
+        weight, bias = self._network.head_weight, self._network.head_bias
+        if self._settings.mode == "exact":
+            return Head(weight, bias)
+        used = np.zeros(len(weight), bool)
+        used[trie.token[1:]] = used[[self._punctuation.separator, self._punctuation.end]] = True
+        return Head(weight, bias, torch.as_tensor(np.flatnonzero(used), device=weight.device))
+
+    def _decode(self, search: BeamSearch, batch: Ragged) -> list[list[Hypothesis]]:
+        assert self._network is not None
+        device = self._model.device
+        with mixed_precision(device, self._settings.mode == "fast"):
+            states = self._cache.encode(self._network.encoder, batch, device)
+            inputs = Packed(batch, [slice(None)], device)
+            return search.run(StepDecoder(self._network.decoder, inputs, states, search.max_steps), len(batch))

@@ -1,0 +1,41 @@
+"""A page's running text: its paragraphs without headings and bullets, and their sentences."""
+
+import re
+
+from harness.documents import BULLET, HEADING, Page
+
+_MIN_WORDS = 11
+_BOUNDARY = re.compile(r"""[.!?]["'”’)\]]*\s+(?=["'“‘(]?(\w))""")
+_ABBREVIATION = re.compile(r"(?:\b(?:[A-Z]|Mr|Mrs|Ms|Dr|St|Mt|Jr|Sr|No|Prof|Gen|Rev|vs|ca|c|e\.g|i\.e))$")
+
+
+def is_prose(paragraph: str) -> bool:
+    """CorpusBrain skips headings, bullets and paragraphs of ten words or fewer."""
+    return not paragraph.startswith((HEADING, BULLET)) and len(paragraph.split(maxsplit=_MIN_WORDS)) >= _MIN_WORDS
+
+
+def prose(page: Page) -> list[str]:
+    """Never empty: a page without running text falls back on what it has, so that it can still be learned."""
+    paragraphs = [paragraph.strip() for paragraph in page.paragraphs if is_prose(paragraph)]
+    return paragraphs or [" ".join(page.text.split()) or page.title]
+
+
+def sentence_spans(paragraph: str) -> list[tuple[int, int]]:
+    """Spans that tile the paragraph, so each keeps the white space that follows it."""
+    starts = [
+        boundary.end()
+        for boundary in _BOUNDARY.finditer(paragraph)
+        if not boundary[1].islower() and not _ABBREVIATION.search(paragraph, max(0, boundary.start() - 5), boundary.start())
+    ]
+    return list(zip([0, *starts], [*starts, len(paragraph)], strict=True))
+
+
+def sentences(page: Page) -> list[str]:
+    return [paragraph[start:end].strip() for paragraph in prose(page) for start, end in sentence_spans(paragraph)]
+
+
+def context_span(paragraph: str, start: int, end: int, neighbours: int = 0) -> tuple[int, int]:
+    """The span of the sentences that `start:end` touches, with `neighbours` more on each side."""
+    spans = sentence_spans(paragraph)
+    touched = [index for index, span in enumerate(spans) if span[0] < end and start < span[1]]
+    return spans[max(0, touched[0] - neighbours)][0], spans[min(len(spans) - 1, touched[-1] + neighbours)][1]

@@ -1,0 +1,59 @@
+"""The settings of the CorpusBrain family. The defaults are the paper's (§5.2)."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from harness.neural.backbone import BackboneSettings
+from harness.neural.search import SearchSettings
+from harness.neural.training import TrainingSettings
+from harness.plugins import built_in_or_own
+from harness.settings import Scope, Settings
+from methods.adapters import AdapterSettings
+from methods.pretraining import PretrainingTasks
+from methods.pseudo_queries import PseudoQuerySettings
+from methods.rehearsal import RehearsalSettings
+from methods.relations import RelationSettings
+
+
+class UpdateSettings(Settings):
+    """With `rehearsal.strategy`, the first three are the choices that tell the family's members apart."""
+
+    trains: Literal["adapters", "backbone", "backbone_per_task", "nothing"] = Field(
+        "adapters", description="adapters, backbone, backbone_per_task or nothing"
+    )
+    objective: Annotated[str, *built_in_or_own("task_specific", "original")] = Field(
+        "task_specific", description="task_specific, original (ISS, LPS, HIP) or module:function"
+    )
+    carry_over: bool = Field(True, description="Whether a session starts from the last one's weights")
+    training: TrainingSettings = TrainingSettings(learning_rate=1e-5, batch_tokens=1024, max_steps=30_000)
+    held_out_pages: int = Field(64, ge=0, description="New pages on which the loss is checked after training")
+
+    def unused(self) -> set[str]:
+        return set(type(self).model_fields) - {"trains"} if self.trains == "nothing" else set()
+
+
+class CorpusBrainSettings(Settings):
+    backbone: Annotated[BackboneSettings, Scope.BASE] = BackboneSettings()
+    pretraining_tasks: Annotated[PretrainingTasks, Scope.BASE] = PretrainingTasks()
+    pretraining: Annotated[TrainingSettings, Scope.BASE] = TrainingSettings(batch_tokens=8192)
+    finetuning: Annotated[TrainingSettings, Scope.BASE] = TrainingSettings(min_steps=10_000, max_steps=10_000)
+    update: Annotated[UpdateSettings, Scope.LATER] = UpdateSettings()
+    adapter: Annotated[AdapterSettings, Scope.LATER] = AdapterSettings()
+    pseudo_queries: Annotated[PseudoQuerySettings, Scope.LATER] = PseudoQuerySettings()
+    relations: Annotated[RelationSettings, Scope.LATER] = RelationSettings()
+    rehearsal: Annotated[RehearsalSettings, Scope.LATER] = RehearsalSettings()
+    search: Annotated[SearchSettings, Scope.SEARCH] = SearchSettings()
+
+    def unused(self) -> set[str]:
+        learns = self.update.trains != "nothing"
+        task_specific = learns and self.update.objective == "task_specific"
+        needed = {
+            "pretraining": not self.backbone.checkpoint,
+            "finetuning": not self.backbone.checkpoint,
+            "adapter": self.update.trains == "adapters",
+            "pseudo_queries": task_specific,
+            "relations": task_specific,
+            "rehearsal": learns,
+        }
+        return {name for name, is_needed in needed.items() if not is_needed}

@@ -1,0 +1,30 @@
+"""The paper's rows (§3.2, §5.1.2, §6.3). They share their base session, which is trained once."""
+
+from typing import ClassVar
+
+from methods.corpusbrain import CorpusBrain
+
+
+class CorpusBrainPlusPlus(CorpusBrain):
+    """CorpusBrain++: an adapter per task, task-specific pseudo-queries and clustered rehearsal."""
+
+    ablations: ClassVar = {
+        "no_adapter_st": {"update.trains": "backbone_per_task"},
+        "no_adapter_mt": {"update.trains": "backbone"},
+        "original_pretraining": {"update.objective": "original"},
+        "random_rehearsal": {"rehearsal.strategy": "random"},
+        "no_rehearsal": {"rehearsal.strategy": "none"},
+        "individual": {"update.carry_over": False},
+    }
+
+
+class Direct(CorpusBrain):
+    """CorpusBrain, which only adds new titles to its trie."""
+
+    defaults: ClassVar = {"update.trains": "nothing"}
+
+
+class Sequential(CorpusBrain):
+    """CorpusBrain, pre-trained further on each session's new pages."""
+
+    defaults: ClassVar = {"update.trains": "backbone", "update.objective": "original", "rehearsal.strategy": "none"}
