@@ -25,7 +25,8 @@ def sentence_spans(paragraph: str) -> list[tuple[int, int]]:
     starts = [
         boundary.end()
         for boundary in _BOUNDARY.finditer(paragraph)
-        if not boundary[1].islower() and not _ABBREVIATION.search(paragraph, max(0, boundary.start() - 5), boundary.start())
+        if not boundary[1].islower()
+        and not _ABBREVIATION.search(paragraph, max(0, boundary.start() - 5), boundary.start())
     ]
     return list(zip([0, *starts], [*starts, len(paragraph)], strict=True))
 

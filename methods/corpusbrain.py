@@ -141,7 +141,10 @@ class CorpusBrain(ContinualRetriever):
         for owner, indices in by_owner.items():
             if self._searcher is None or self._searcher[0] != owner:
                 punctuation = self.backbone.punctuation
-                self._searcher = owner, Searcher(self.model_for(owner), punctuation, self.settings.search, EncoderCache())
+                self._searcher = (
+                    owner,
+                    Searcher(self.model_for(owner), punctuation, self.settings.search, EncoderCache()),
+                )
             inputs = self.backbone.inputs([queries[index] for index in indices])
             rankings.update(zip(indices, self._searcher[1].search(inputs, self.backbone.docids.trie, k), strict=True))
         return [rankings[index] for index in range(len(queries))]

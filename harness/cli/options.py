@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from harness.workspace import Workspace
 
 WorkspaceOption = Annotated[
-    Path | None, Option("--workspace", help="Where everything is kept.", show_default="$HARNESS_WORKSPACE or ./workspace")
+    Path | None,
+    Option("--workspace", help="Where everything is kept.", show_default="$HARNESS_WORKSPACE or ./workspace"),
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 MethodOption = Annotated[str | None, Option(help="A name from `harness list methods`, or module:Class.")]

@@ -22,6 +22,7 @@ def run(
     assignments: options.SetOption = None,
     label: Annotated[str | None, Option(help="The run's name in tables and in MLflow.")] = None,
     device: options.DeviceOption = "auto",
+    checkpoint_minutes: Annotated[float, Option(min=0, help="How often training saves its state.")] = 3,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the settings and the cached stages only.")] = False,
     force: Annotated[bool, Option("--force", help="Compute every stage again.")] = False,
     as_json: options.JsonOption = False,
@@ -47,7 +48,7 @@ def run(
         tracker(record, folder)
 
     with Display().active() as display:
-        job = Run(resolve_values(values), place, Context(display, device))
+        job = Run(resolve_values(values), place, Context(display, device, 60 * checkpoint_minutes))
         tracker = Tracker(place, display)
         record = None if dry_run else job.execute(label=label and str(label), force=force, observer=observe)
     if record is None:

@@ -27,8 +27,7 @@ def matrices_by_group(matrices: Mapping[str, Matrix], groups: Mapping[str, str])
     """The mean matrix of each group of data sets, such as a task."""
     names = dict.fromkeys(groups[dataset] for dataset in matrices)
     return {
-        name: mean_matrix(matrix for dataset, matrix in matrices.items() if groups[dataset] == name)
-        for name in names
+        name: mean_matrix(matrix for dataset, matrix in matrices.items() if groups[dataset] == name) for name in names
     }
 
 

@@ -26,8 +26,12 @@ from harness.streams import chunks
 
 
 class BackboneSettings(Settings):
-    model: Annotated[str, MODEL] = Field("facebook/bart-large", description="A hub name, a folder, or random:t5 or random:bart")
-    checkpoint: Annotated[str | None, MODEL] = Field(None, description="A trained model, which takes the place of session 0")
+    model: Annotated[str, MODEL] = Field(
+        "facebook/bart-large", description="A hub name, a folder, or random:t5 or random:bart"
+    )
+    checkpoint: Annotated[str | None, MODEL] = Field(
+        None, description="A trained model, which takes the place of session 0"
+    )
     input_tokens: int = Field(384, ge=8, description="Longer inputs are cut around what matters")
     train_embeddings: bool = Field(True, description="Whether full training also changes the token embeddings")
     short_markers: bool = Field(False, description="Spell [START_ENT], [END_ENT] and [SEP] as one sign each")
@@ -46,7 +50,7 @@ class Backbone:
 
     def __init__(self, pretrained: Pretrained, docids: Docids, settings: BackboneSettings, context: Context) -> None:
         self.model, self.docids = pretrained.model, docids
-        self._tokenizer, self._reporter = pretrained.tokenizer, context.reporter
+        self.tokenizer, self._reporter = pretrained.tokenizer, context.reporter
         config = self.model.config
         if settings.input_tokens > (positions := getattr(config, "max_position_embeddings", settings.input_tokens)):
             raise UserError(f"{settings.source} reads {positions} tokens at most. Lower backbone.input_tokens.")
@@ -55,8 +59,8 @@ class Backbone:
                 f"Only BART and T5 have fast paths, so {config.model_type} trains and searches through "
                 "transformers' own forward and generate. That is several times slower, and never approximate."
             )
-        self._codec = Codec(self._tokenizer, settings.input_tokens, short_markers=settings.short_markers)
-        start, end = config.decoder_start_token_id, self._tokenizer.eos_token_id
+        self._codec = Codec(self.tokenizer, settings.input_tokens, short_markers=settings.short_markers)
+        start, end = config.decoder_start_token_id, self.tokenizer.eos_token_id
         self._speller = TitleSpeller(self._codec, start, end, settings.leading_space)
         self.punctuation = self._speller.punctuation
 
@@ -72,7 +76,7 @@ class Backbone:
         return cls(pretrained, Docids.open(folder / "docids"), settings, context)
 
     def save(self, folder: Path) -> None:
-        Pretrained(self.model, self._tokenizer).save(folder / "backbone")
+        Pretrained(self.model, self.tokenizer).save(folder / "backbone")
         self.docids.save(folder / "docids")
 
     def add_titles(self, session: Session) -> None:
@@ -110,7 +114,9 @@ class Backbone:
 
         def loss_of(batch: Examples) -> torch.Tensor:
             smoothing = settings.label_smoothing
-            return sequence_loss(model, batch.sources, batch.targets, dropout=settings.dropout, label_smoothing=smoothing)
+            return sequence_loss(
+                model, batch.sources, batch.targets, dropout=settings.dropout, label_smoothing=smoothing
+            )
 
         if settings.steps(per_epoch=1):
             train(model, loss_of, job.spool(parts()), settings, job)

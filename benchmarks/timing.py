@@ -1,0 +1,71 @@
+"""How contenders are timed and compared."""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from harness.cli.output import console, print_table
+from harness.running.environment import current_environment
+
+
+@dataclass
+class Contender:
+    """`run(batch, count)` works through `count` items. `batches` are the sizes to try, smallest first."""
+
+    run: Callable[[int, int], Any]
+    batches: Sequence[int]
+    batch: int = 0
+    rates: list[float] = field(default_factory=list)
+    result: Any = None
+
+    @property
+    def rate(self) -> float:
+        return statistics.median(self.rates)
+
+    def timed(self, batch: int, count: int) -> float:
+        started = time.perf_counter()
+        self.result = self.run(batch, count)
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        return count / (time.perf_counter() - started)
+
+
+def race(contenders: Mapping[str, Contender], count: int, trial_count: int, repeats: int) -> None:
+    """Find each one's best batch size, then time them in turns, so that a busy machine slows all alike."""
+    for name, contender in contenders.items():
+        contender.timed(contender.batches[0], 2)  # warms up
+        trials = dict.fromkeys(contender.batches, 0.0)
+        if len(trials) > 1:
+            trials = {batch: contender.timed(batch, trial_count) for batch in trials}
+            print(f"{name}, by batch:", {batch: round(rate, 1) for batch, rate in trials.items()}, file=sys.stderr)
+        contender.batch = max(trials, key=trials.__getitem__)
+    for _ in range(repeats):
+        for contender in contenders.values():
+            contender.rates.append(contender.timed(contender.batch, count))
+
+
+def print_race(title: str, unit: str, contenders: Mapping[str, Contender]) -> None:
+    """The first contender is the peer."""
+    peer = next(iter(contenders.values()))
+    rows = [
+        [
+            name,
+            each.batch,
+            f"{each.rate:.1f}",
+            f"{min(each.rates):.1f}–{max(each.rates):.1f}",
+            f"{each.rate / peer.rate:.2f}x",
+        ]
+        for name, each in contenders.items()
+    ]
+    print_table(title, ["", "Batch", f"Median {unit}/s", "Range", "Ratio"], rows)
+
+
+def print_machine() -> None:
+    machine = current_environment()
+    versions = ", ".join(f"{name} {machine.packages[name]}" for name in ("torch", "transformers"))
+    console().print(f"{machine.gpu or machine.processor}, {torch.get_num_threads()} threads; {versions}")

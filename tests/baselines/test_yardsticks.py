@@ -1,0 +1,71 @@
+import math
+from itertools import pairwise
+
+import pytest
+
+from baselines.analysis import terms
+from harness.config import resolve
+from harness.documents import Query
+from harness.retriever import Context, Labels
+from harness.tasks import Task
+from tests.builders import ListCorpus, session_of
+
+PAGES = [("Dog", "lazy dog sleeps"), ("Cat", "the cat chases the dog"), ("Fox", "quick fox")]
+
+
+def trained(method, *stages):
+    config = resolve(method)
+    retriever = config.retriever_type(config.settings, Context())
+    retriever.learn_base(session_of(ListCorpus.of(*stages[0])), Labels([]))
+    for earlier, later in pairwise(stages):
+        retriever.learn(session_of(ListCorpus.of(*later), first_new=len(earlier)))
+    return retriever
+
+
+def test_analysis():
+    text = "The [START_ENT] dog's [END_ENT] running [SEP] U.S. o'clock 3.14 s"
+    assert terms(text) == ["dog", "run", "u.", "o'clock", "3.14", "s"]
+
+
+def test_bm25_scores_are_lucenes_formula_worked_out_on_paper():
+    def weight(count, length):
+        return math.log(1 + 1.5 / 2.5) * count / (count + 0.9 * (0.6 + 0.4 * length / (11 / 3)))
+
+    [ranking] = trained("bm25", PAGES).search([Query("Dogs")], 10)
+    assert ranking == [(0, pytest.approx(weight(2, 4))), (1, pytest.approx(weight(1, 4)))]
+
+
+def test_bm25_finds_the_last_pages_terms_and_nothing_for_stop_words():
+    found = trained("bm25", PAGES).search([Query("quick"), Query("the of"), Query("unheard"), Query("")], 10)
+    assert [[hit.page for hit in ranking] for ranking in found] == [[2], [], [], []]
+
+
+@pytest.mark.parametrize("method", ["bm25", "title_match"])
+def test_growing_an_index_from_disk_equals_building_it_at_once(method, tmp_path):
+    trained(method, PAGES[:2]).save(tmp_path)
+    grown, queries = trained(method, PAGES[:1]), [Query("dog"), Query("quick fox cat")]
+    grown.load(tmp_path)
+    assert grown.search(queries, 10) == trained(method, PAGES[:2]).search(queries, 10)
+    grown.learn(session_of(ListCorpus.of(*PAGES), first_new=2))
+    assert grown.search(queries, 10) == trained(method, PAGES).search(queries, 10)
+
+
+@pytest.mark.parametrize("method", ["bm25", "title_match"])
+def test_an_obvious_match_comes_first(method):
+    [ranking] = trained(method, ["Fox", "Red fox", "Red"]).search([Query("a red fox")], 2)
+    assert (ranking[0].page, len(ranking)) == (1, 2)
+    assert ranking[0].score > ranking[1].score
+
+
+def test_bm25_breaks_ties_by_arrival():
+    [ranking] = trained("bm25", ["Same"] * 30).search([Query("same")], 3)
+    assert [hit.page for hit in ranking] == [0, 1, 2]
+
+
+def test_title_match_takes_whole_words_and_only_the_mention():
+    retriever, text = (
+        trained("title_match", ["Art", "Paris", "France"]),
+        "Part of France is [START_ENT] paris [END_ENT]",
+    )
+    found = retriever.search([Query(text, Task.ENTITY_LINKING), Query(text)], 10)
+    assert [[hit.page for hit in ranking] for ranking in found] == [[1], [2, 1]]

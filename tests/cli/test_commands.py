@@ -1,0 +1,136 @@
+import json
+import socket
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+from harness.cli.main import main
+from tests.builders import kilt_folder, python, query, write_lines
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def harness(tracked_workspace, monkeypatch, capsys):
+    monkeypatch.setenv("HARNESS_WORKSPACE", str(tracked_workspace.root))
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["harness", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return Outcome(exit.value.code, *capsys.readouterr())
+
+    return call
+
+
+def test_a_run_from_the_plan_to_the_search(harness):
+    command = ("run", "--method", "bm25", "--set", "k1=1.5")
+    plan = harness(*command, "--dry-run", "--json").json
+    assert (plan["settings"]["k1"], {stage["training"] for stage in plan["stages"]}) == (1.5, {"to compute"})
+    assert harness("list", "runs", "--json").json == {"runs": []}
+
+    result = harness(*command, "--json").json
+    assert result["run_dir"] == plan["run_dir"]
+    assert [len(row) for row in result["matrix"]] == [1, 2, 3, 4, 5]
+    assert result["vp"] == [row[-1] for row in result["matrix"]]
+    assert result["fwt"] == pytest.approx(sum(result["vp"][1:]) / 4)
+    assert "to compute" not in harness(*command, "--dry-run").out
+
+    table = harness(*command, "--label", "[bold]mine[/]").out
+    assert "[bold]mine[/] on demo (synthetic)" in table
+    assert f"{result['ap']:.2f}" in table
+    assert result["mlflow_run_id"] in table
+    assert result["mlflow_run_id"] in harness("sync").out
+    [listed] = harness("list", "runs", "--json").json["runs"]
+    assert (listed["status"], listed["ap"]) == ("finished", result["ap"])
+
+    for session in (0, 4):
+        hits = harness("search", "[bold]mine[/]", "a market town", "--session", session, "--k", 30, "--json").json[
+            "hits"
+        ]
+        assert max(hit["session"] for hit in hits) == session
+    assert harness("search", "bm25", "town", "--session", 9).code == 2
+
+
+def test_flags_win_over_the_config_file(harness, tmp_path):
+    (tmp_path / "config.yaml").write_text("method: bm25\nseed: 4\nk1: 2\nb: 0.1\nlabel: x\n")
+    plan = harness("run", "--config", tmp_path / "config.yaml", "--seed", 5, "--set", "b=1", "--dry-run", "--json").json
+    assert [plan["settings"][key] for key in ("seed", "k1", "b")] == [5, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run --method bm52", "Did you mean bm25?"),
+        ("run --method corpusbrainpp --ablation random_rehersal", "Did you mean random_rehearsal"),
+        ("run --method bm25 --set k=1", "Did you mean k1?"),
+        ("run --method bm25 --set k1", "key=value"),
+        ("run --method bm25 --data dmeo", "Did you mean demo?"),
+        ("run --method bm25 --config absent.yaml", "absent.yaml: cannot be read"),
+        ("run --method bm25 --set split.sessions=900", "too few"),
+        ("run --method direct --profile smoke --set backbone.model=random:t6", "Did you mean random:t5"),
+        ("run --method direct --profile smoke --device tpu", "Unknown device"),
+        ("search nothing text", "Unknown run"),
+        ("search nothing text --task dialog", "Did you mean dialogue"),
+        ("data prepare demo --pages 3", "at least 12"),
+        ("data info --set split.sead=1", "Did you mean split.seed"),
+        ("evaluate absent.jsonl absent.jsonl --ks 0", "positive"),
+    ],
+)
+def test_a_mistake_exits_2_with_its_remedy(arguments, message, harness):
+    outcome = harness(*arguments.split())
+    assert (outcome.code, outcome.out) == (2, "")
+    assert message in outcome.err
+
+
+def test_a_setting_without_effect_is_pointed_out(harness):
+    outcome = harness("run", "--method", "direct", "--profile", "smoke", "--set", "adapter.rank=3", "--dry-run")
+    assert "adapter.rank has no effect" in outcome.err
+
+
+def test_prepare_info_and_list(harness, tmp_path):
+    folder = kilt_folder(tmp_path / "mine", dev=[query("a", "which", ["1"]), query("b", "unlabelled")])
+    assert "it has no provenance" in harness("data", "prepare", folder, "--name", "trees").out
+    info = harness("data", "info", "trees", "--set", "split.sessions=2", "--json").json
+    assert (info["size"]["pages"], sum(info["size"]["datasets"]["nq"]["test"])) == ([12, 8], 1)
+    assert harness("data", "prepare", "demo", "--pages", 30, "--out", tmp_path / "made", "--json").json["synthetic"]
+    assert [row["name"] for row in harness("list", "datasets", "--json").json["datasets"]] == ["demo", "made", "trees"]
+    assert "rehearsal.strategy=random" in harness("list", "ablations").out
+
+
+def test_evaluate_prints_kilts_keys_and_scale(harness, tmp_path):
+    gold = write_lines(tmp_path / "gold.jsonl", [query("a", "", ["1"]), query("b", "", ["2"])])
+    outcome = harness("evaluate", write_lines(tmp_path / "guess.jsonl", [query("a", "", ["1"])]), gold, "--json")
+    assert [outcome.json[key] for key in ("Rprec", "precision@20", "recall@1", "success_rate@5")] == [
+        0.5,
+        0.025,
+        0.5,
+        0.5,
+    ]
+    assert "1 labelled queries have no prediction" in outcome.err
+
+
+def test_ui_says_when_its_port_is_taken(harness):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        outcome = harness("ui", "--port", server.getsockname()[1])
+    assert (outcome.code, "--port" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize("arguments", ["--help", "list methods"])
+def test_quick_commands_import_nothing_heavy(arguments):
+    outcome = python("-X", "importtime", "-m", "harness", *arguments.split())
+    imported = {line.rpartition("|")[2].strip() for line in outcome.stderr.splitlines()}
+    assert (outcome.returncode, "typer" in imported) == (0, True)
+    assert not imported & {"torch", "numpy", "pandas", "pydantic", "mlflow", "transformers"}

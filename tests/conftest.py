@@ -1,0 +1,47 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from harness.workspace import Workspace
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+# Test processes run side by side, and torch's threads would starve each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "HARNESS_WORKSPACE"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace.at(tmp_path / "workspace")
+
+
+@pytest.fixture(scope="session")
+def empty_mlflow_database(tmp_path_factory):
+    from harness.tracking import Tracker
+
+    template = Workspace.at(tmp_path_factory.mktemp("mlflow"))
+    Tracker(template).client.search_experiments()
+    return template.root / "mlflow.db"
+
+
+@pytest.fixture
+def tracked_workspace(workspace, empty_mlflow_database):
+    """Creating MLflow's database takes seconds; copying one does not."""
+    workspace.root.mkdir(exist_ok=True)
+    shutil.copy(empty_mlflow_database, workspace.root)
+    return workspace
+
+
+@pytest.fixture(scope="session")
+def reference():
+    folder = Path(os.environ.get("HARNESS_REFERENCE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("no reference data: set HARNESS_REFERENCE_DATA")
+    return folder

@@ -1,0 +1,52 @@
+"""Real processes, killed with SIGKILL."""
+
+import json
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness.running.record import RunRecord
+from harness.tracking import Tracker
+from harness.workspace import Workspace
+from tests.builders import python, rankings_of
+
+pytestmark = pytest.mark.integration
+
+COMMAND = ["-m", "harness", "run", "--method", "tests.running.retrievers:Mortal", "--profile", "smoke", "--json"]
+COMMAND += ["--data", "demo-36", "--set", "split.sessions=3", "--set", "finetuning.dropout=0.1"]
+COMMAND += ["--set", "pretraining.min_steps=4", "--set", "finetuning.min_steps=4", "--checkpoint-minutes", "0"]
+KILLS = [
+    "0:pretraining/loss:2",
+    "0:finetuning/loss:3",
+    "0:search",
+    "1:relations/loss:1",
+    "1:save",
+    "2:slot_filling/loss:1",
+    "2:save",
+    "2:search",
+]
+
+
+def finished(workspace):
+    outcome = python(*COMMAND, "--workspace", workspace)
+    assert outcome.returncode == 0, outcome.stderr
+    return json.loads(outcome.stdout)
+
+
+def test_a_run_killed_in_every_kind_of_stage_ends_with_the_same_rankings_and_one_mlflow_run(tmp_path):
+    whole = finished(tmp_path / "whole")
+    tracker, run_ids = Tracker(Workspace.at(tmp_path / "killed")), set()
+    for point in KILLS:
+        outcome = python(*COMMAND, "--workspace", tmp_path / "killed", KILL_AT=point)
+        assert outcome.returncode == -signal.SIGKILL, (point, outcome.stderr)
+        run_ids |= {run.info.run_id for run in tracker.client.search_runs([tracker.experiment_id])}
+    assert "interrupted" in python("-m", "harness", "list", "runs", "--workspace", tmp_path / "killed").stdout
+    resumed = finished(tmp_path / "killed")
+
+    assert rankings_of(resumed["run_dir"]) == rankings_of(whole["run_dir"])
+    for ours, theirs in zip(*(RunRecord.read(Path(run["run_dir"])).sessions for run in (resumed, whole)), strict=True):
+        assert (ours.curves, ours.measures) == (theirs.curves, theirs.measures)
+    assert run_ids == {resumed["mlflow_run_id"]}
+    assert [point.step for point in tracker.client.get_metric_history(resumed["mlflow_run_id"], "vp")] == [0, 1, 2]
+    assert not list((tmp_path / "killed" / "stages").glob("*.unfinished"))

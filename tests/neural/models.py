@@ -1,0 +1,52 @@
+"""Tiny backbones, and scores computed the slow way to compare with."""
+
+import torch
+from transformers import AutoModelForSeq2SeqLM
+
+from harness.arrays import Ragged
+from harness.documents import Query
+from harness.neural.backbone import Backbone, BackboneSettings
+from harness.neural.docids import Docids
+from harness.neural.pretrained import Pretrained
+from harness.neural.search import EncoderCache, Searcher, SearchSettings
+from harness.neural.tiny import byte_tokenizer, tiny_config
+from harness.retriever import Context
+from tests.builders import ListCorpus, session_of
+
+SHAPES = {
+    "t5": ("t5", {}),
+    "gated t5": ("t5", {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}),
+    "bart": ("bart", {}),
+    "scaled bart": ("bart", {"scale_embedding": True}),
+    "pegasus": ("pegasus", {}),
+}
+
+
+def backbone_of(shape, titles, context=None, input_tokens=64):
+    torch.manual_seed(0)
+    model = AutoModelForSeq2SeqLM.from_config(tiny_config(SHAPES[shape][0], **SHAPES[shape][1]))
+    # Biases and norms start at 0 and 1, which would hide a pass that forgets them.
+    for name, tensor in model.state_dict().items():
+        if tensor.ndim == 1 or name == "final_logits_bias":
+            tensor += 0.2 * torch.randn_like(tensor)
+    pretrained = Pretrained(model.eval().requires_grad_(False), byte_tokenizer())
+    settings = BackboneSettings(input_tokens=input_tokens, leading_space=False)
+    backbone = Backbone(pretrained, Docids.of(Ragged.of([])), settings, context or Context())
+    backbone.add_titles(session_of(ListCorpus.of(*titles)))
+    return backbone
+
+
+def search(backbone, texts, k=10, model=None, **settings):
+    searcher = Searcher(model or backbone.model, backbone.punctuation, SearchSettings(**settings), EncoderCache())
+    return searcher.search(backbone.inputs([Query(text) for text in texts]), backbone.docids.trie, k)
+
+
+def teacher_forced(backbone, text, pages, length_penalty=0, last_allowed=True, vocabulary=None):
+    """The log-probability of one sequence of docids, from transformers' own forward pass."""
+    source = torch.tensor(backbone.inputs([Query(text)]).tolist())
+    target = backbone.docids.target(pages, backbone.punctuation)
+    logits = backbone.model(source, labels=torch.tensor([target])).logits[0].double()
+    scores = logits - (logits if vocabulary is None else logits[:, vocabulary]).logsumexp(1, keepdim=True)
+    endings = [backbone.punctuation.end, *[backbone.punctuation.separator] * last_allowed]
+    total = scores[range(len(target) - 1), target[:-1]].sum() + scores[-1, endings].logsumexp(0)
+    return total.item() / len(target) ** length_penalty

@@ -1,0 +1,150 @@
+import itertools
+import random
+
+import pytest
+import torch
+
+from harness.documents import Query
+from harness.errors import DivergedError
+from harness.neural import search as search_module
+from harness.neural.generate import search_by_generate
+from harness.neural.pairs import Pair
+from harness.neural.search import EncoderCache, Searcher, SearchSettings
+from harness.neural.training import Job, TrainingSettings
+from harness.neural.weights import trainable_copy
+from harness.retriever import Context
+from tests.builders import ListCorpus, Listener, session_of
+from tests.neural.models import SHAPES, backbone_of, search, teacher_forced
+
+TITLES = ["A", "A B", "Abe", "x" * 40, "Ha Ha Ha Ha Ha Ha"]
+TEXTS = ["a", "who is Abe", "a much longer query " * 3, "Ha", "x y z", "", "seven"]
+MANY = sorted({"".join(random.Random(n).choices("abcd", k=1 + n % 6)) for n in range(400)})
+
+
+def pages_of(rankings):
+    return [[hit.page for hit in ranking] for ranking in rankings]
+
+
+def assert_same(first, second):
+    assert pages_of(first) == pages_of(second)
+    scores = [[hit.score for ranking in rankings for hit in ranking] for rankings in (first, second)]
+    assert scores[0] == pytest.approx(scores[1], abs=1e-3)
+
+
+@pytest.mark.parametrize("length_penalty", [0, 1])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_beam_search_equals_exhaustive_scoring(shape, length_penalty):
+    backbone = backbone_of(shape, TITLES)
+    for text, ranking in zip(TEXTS, search(backbone, TEXTS, length_penalty=length_penalty), strict=True):
+        scores = {page: teacher_forced(backbone, text, [page], length_penalty) for page in range(len(TITLES))}
+        assert [hit.page for hit in ranking] == sorted(scores, key=scores.get, reverse=True)
+        assert dict(ranking) == pytest.approx(scores, abs=1e-3)
+
+
+@pytest.mark.parametrize("shape", ["t5", "bart"])
+def test_scores_do_not_depend_on_the_batch(shape):
+    backbone = backbone_of(shape, MANY)
+    assert_same(search(backbone, TEXTS), search(backbone, TEXTS, batch_tokens=1))
+
+
+@pytest.mark.parametrize(("k", "docids", "length_penalty"), [(10, 1, 0), (2, 1, 0), (10, 1, 1), (10, 3, 0), (10, 2, 1)])
+@pytest.mark.parametrize("shape", ["t5", "bart"])
+def test_a_narrow_beam_gives_the_answers_of_generate(shape, k, docids, length_penalty):
+    backbone = backbone_of(shape, MANY)
+    settings = {"docids": docids, "length_penalty": length_penalty}
+    rules = Searcher(backbone.model, backbone.punctuation, SearchSettings(**settings), EncoderCache()).rules(k)
+    found = search_by_generate(backbone.model, backbone.inputs(list(map(Query, TEXTS))), backbone.docids.trie, rules)
+    assert_same(search(backbone, TEXTS, k, **settings), [search_module._ranking(each, docids)[:k] for each in found])
+
+
+def test_several_docids_rank_by_first_appearance_in_the_best_sequences():
+    backbone = backbone_of("t5", ["a", "b", "cd", "ef"])
+    sequences = [pages for length in (1, 2) for pages in itertools.product(range(4), repeat=length)]
+    sequences.sort(key=lambda pages: -teacher_forced(backbone, "query", pages, 1, last_allowed=len(pages) == 2))
+    expected = list(dict.fromkeys(itertools.chain(*sequences)))
+    [ranking] = search(backbone, ["query"], docids=2, beams=64, length_penalty=1)
+    assert ranking == [(page, -rank) for rank, page in enumerate(expected, 1)]
+
+
+@pytest.mark.parametrize("shape", ["t5", "bart", "pegasus"])
+def test_three_pages_and_ten_beams_give_three_hits_whatever_the_checkpoint_prefers(shape):
+    backbone = backbone_of(shape, ["A", "Ha Ha Ha Ha Ha Ha", "B"])
+    plain = search(backbone, TEXTS)
+    preferences = {"do_sample": True, "min_length": 10, "no_repeat_ngram_size": 3, "forced_bos_token_id": 2}
+    backbone.model.generation_config.update(**preferences)
+    assert search(backbone, TEXTS) == plain
+    assert all(sorted(pages) == [0, 1, 2] for pages in pages_of(plain))
+
+
+def test_the_depth_is_not_capped_by_the_beam_width():
+    assert {len(ranking) for ranking in search(backbone_of("t5", MANY), TEXTS, k=25, beams=2)} == {25}
+
+
+def test_pages_with_one_title_are_all_found_and_named():
+    listener = Listener()
+    backbone = backbone_of("t5", ["Mercury", "Stargaze", "StarGaze", "Who ?", "Who?"], Context(listener))
+    titles = ["Mercury", "Stargaze", "StarGaze", "Who ?", "Who?", "Mercury"]
+    backbone.add_titles(session_of(ListCorpus.of(*titles), first_new=5))
+    assert sorted(pages_of(search(backbone, ["query"]))[0]) == list(range(6))
+    assert listener.measures["renamed_docids"] == 1
+    assert "'Mercury'" in listener.notices[0]
+
+
+@pytest.mark.parametrize("shape", ["t5", "pegasus"])
+def test_scores_that_are_not_finite_raise(shape):
+    backbone = backbone_of(shape, TITLES)
+    backbone.model.lm_head.weight[200] = torch.inf
+    with pytest.raises(DivergedError):
+        search(backbone, ["query"])
+
+
+@pytest.mark.parametrize("shape", ["t5", "bart", "pegasus"])
+def test_a_model_retrieves_the_titles_that_it_has_memorised(shape, tmp_path):
+    backbone, texts = backbone_of(shape, ["Oak", "Elm tree", "Ash"]), ["acorn", "dutch disease", "fire"]
+    backbone.model.generation_config.forced_bos_token_id = 2
+    model = trainable_copy(backbone.model, embeddings=True)
+    settings = TrainingSettings(learning_rate=1e-2, min_steps=80, dropout=0, label_smoothing=0, clip_norm=1)
+    pairs = [Pair(text, (page,)) for page, text in enumerate(texts)]
+    backbone.fit(model, pairs, settings, Job("memorise", 0, tmp_path, Context()))
+    assert [ranking[0].page for ranking in search(backbone, texts, model=model)] == [0, 1, 2]
+
+
+def test_another_architecture_falls_back_with_a_notice():
+    listener = Listener()
+    backbone_of("pegasus", TITLES, Context(listener))
+    assert "generate" in listener.notices[0]
+
+
+def test_a_batch_is_encoded_once_and_the_cache_is_bounded(monkeypatch):
+    backbone, encoded, encode = backbone_of("t5", MANY), [], search_module.encode
+    monkeypatch.setattr(search_module, "encode", lambda *arguments: encoded.append(1) or encode(*arguments))
+    inputs, other = (backbone.inputs(list(map(Query, texts))) for texts in (TEXTS, TEXTS[:2]))
+    for room, encodings in {2**20: 2, 0: 3}.items():
+        encoded.clear()
+        searcher = Searcher(backbone.model, backbone.punctuation, SearchSettings(), EncoderCache(room))
+        first, _, again = (searcher.search(batch, backbone.docids.trie, 10) for batch in (inputs, other, inputs))
+        assert (len(encoded), again) == (encodings, first)
+
+
+@pytest.mark.parametrize("shape", ["t5", "bart"])
+def test_no_tensor_is_made_off_the_models_device(shape, tmp_path):
+    """On a GPU that would be a crash. Here the default device is one on which nothing can be computed."""
+    backbone = backbone_of(shape, MANY)
+    expected, pairs = search(backbone, TEXTS, docids=2), [Pair(text, (1, 2)) for text in TEXTS]
+    loss = backbone.loss(backbone.model, pairs)
+    with torch.device("meta"):
+        assert search(backbone, TEXTS, docids=2) == expected
+        assert len(search(backbone, TEXTS, mode="fast")) == len(TEXTS)
+        assert backbone.loss(backbone.model, pairs) == loss
+
+
+@pytest.mark.parametrize("shape", ["t5", "bart"])
+def test_search_and_loss_work_in_mixed_precision(shape, monkeypatch):
+    backbone, pairs = backbone_of(shape, TITLES), [Pair(text, (1, 2)) for text in TEXTS]
+    exact, loss = search(backbone, TEXTS), backbone.loss(backbone.model, pairs)
+    monkeypatch.setattr(search_module, "mixed_precision", lambda *_: torch.autocast("cpu", torch.bfloat16))
+    for rough, ranking in zip(search(backbone, TEXTS), exact, strict=True):
+        assert dict(rough) == pytest.approx(dict(ranking), rel=0.05)
+        assert dict(rough) != dict(ranking)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert backbone.loss(backbone.model, pairs) == pytest.approx(loss, rel=0.02)

@@ -1,0 +1,69 @@
+import csv
+import time
+
+import pandas as pd
+import pytest
+
+from harness.config import resolve_values
+from harness.config_file import read_config_file
+from harness.data.split import arrival_order
+from harness.reporter import Reporter
+from harness.running.journal import JournalReporter
+from harness.running.runner import Run
+from tests.builders import kilt_folder, make_run, query, write_lines
+
+
+def test_the_matrix_is_the_mean_over_data_sets_of_the_mean_over_queries(tmp_path, workspace):
+    first, second, *_, last = (str(row) for row in arrival_order(map(str, range(20)), 0))
+    hit, miss = query("hit", f"Page {first}", [first]), query("miss", "nothing", [second])
+    folder = kilt_folder(
+        tmp_path / "data", dev=[hit, miss, miss | {"id": "again"}, query("new", f"Page {last}", [last])]
+    )
+    write_lines(folder / "=1+1-dev-kilt.jsonl", [hit])
+    (folder / "tasks.json").write_text('{"=1+1": "generic"}')
+    run = make_run(workspace, "title_match", folder, split__shares=[1, 1])
+    record = run.execute()
+    assert record.summary().matrix == [[pytest.approx(200 / 3)], [pytest.approx(200 / 3), 100]]
+    assert record.notices == ["Q1 has no query of =1+1: left out of the mean, not counted as 0."]
+    rows = list(csv.DictReader((run.folder / "matrix.csv").open()))
+    assert (rows[-1]["dataset"], rows[-1]["Rprec"]) == ("'=1+1", "")
+    queries = pd.read_parquet(run.folder / "queries.parquet").query("dataset == 'nq'").set_index("query_id")
+    assert queries["contains_gold_title"].to_dict() == {"hit": True, "miss": False, "again": False, "new": True}
+    assert not queries.loc["new", "gold_in_training"]
+
+
+def test_the_summary_follows_from_the_per_query_scores(workspace):
+    run = make_run(workspace, "bm25", "demo")
+    record, scores = run.execute(), pd.read_parquet(run.folder / "scores.parquet")
+    by_dataset = scores.groupby(["after_session", "query_session", "dataset"])["ndcg@10"].mean()
+    cells = 100 * by_dataset.groupby(level=[0, 1]).mean()
+    assert [cell for row in record.summary("ndcg@10").matrix for cell in row] == pytest.approx(cells.tolist())
+    assert "recall@20" not in scores
+
+
+def test_a_records_config_repeats_the_run(workspace):
+    run = make_run(workspace, "bm25", k1=1.2, split__seed=3)
+    run.execute()
+    assert Run(resolve_values(read_config_file(run.folder / "config.yaml")), workspace).folder == run.folder
+
+
+def test_evidence_beyond_the_search_depth_is_pointed_out(workspace):
+    record = make_run(workspace, "title_match", "demo", evaluation__depth=1).execute()
+    assert any("more pages than the search depth of 1" in notice for notice in record.notices)
+
+
+def test_cost_counts_parts_both_ways_and_survives_a_restart(tmp_path, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    reporter, file = JournalReporter(Reporter()), tmp_path / "journal.json"
+    with reporter.recording(file):
+        clock[0] += 1
+        with reporter.independent("a"):
+            clock[0] += 10
+            with reporter.untimed():
+                clock[0] += 1000
+            reporter.checkpoint()
+            clock[0] += 1000  # lost with the process
+    with reporter.recording(file) as journal, reporter.independent("b"):
+        clock[0] += 4
+    assert (journal.seconds, journal.parallel_seconds) == (15, 11)
