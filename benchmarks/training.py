@@ -78,7 +78,7 @@ def main() -> None:
         trainer(make_model(), examples.take(np.arange(count)), batch)
 
     peer = partial(train_peer, backbone.tokenizer)
-    trainers = {
+    trainers: dict[str, Callable[..., None]] = {
         "Seq2SeqTrainer": peer,
         "Seq2SeqTrainer, grouped by length": partial(peer, train_sampling_strategy="group_by_length"),
         "ours": train_ours,

@@ -61,7 +61,7 @@ def cluster_pages(new: range, embed: Embed, settings: RehearsalSettings, random:
     clusters[fitted] = kmeans.labels_
     # Equal titles can leave a cluster without members, and nothing could be drawn from it.
     filled = np.unique(kmeans.labels_)
-    for numbers in chunks(np.flatnonzero(clusters < 0), 8192):
+    for numbers in chunks(map(int, np.flatnonzero(clusters < 0)), 8192):
         clusters[numbers] = filled[kmeans.transform(embed(numbers))[:, filled].argmin(1)]
     return clusters
 

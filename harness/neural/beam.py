@@ -12,6 +12,8 @@ from harness.neural.docids import Punctuation
 from harness.neural.head import Head
 from harness.neural.trie import NO_PAGE, ROOT, Trie
 
+_BEAMS_AT_ONCE = 1024  # bounds the logits in memory, at 200 MB for BART
+
 
 class Hypothesis(NamedTuple):
     pages: tuple[int, ...]
@@ -20,13 +22,18 @@ class Hypothesis(NamedTuple):
 
 @dataclass(frozen=True)
 class Rules:
-    """`keep` hypotheses are returned per query, each of up to `docids` docids."""
+    """`keep` hypotheses are returned per query, each of up to `docids` docids.
+
+    With a `margin`, a beam that trails its query's best by more than that, and has only one title left to
+    become, finishes at once with the score that it has. That is approximate, and only for one docid.
+    """
 
     beams: int
     keep: int
     docids: int
     length_penalty: float
     punctuation: Punctuation
+    margin: float | None = None
 
 
 class _Beams(NamedTuple):
@@ -71,6 +78,8 @@ class BeamSearch:
             length += 1
             hidden = decoder.step(beams.tokens, beams.parents, beams.queries, beams.slots)
             beams, finished = self._advance(beams, finished, hidden, length)
+            if rules.margin is not None:
+                beams, finished = self._finish_stragglers(beams, finished, rules.margin)
         return [
             [
                 Hypothesis(tuple(page for page in pages if page != NO_PAGE), score)
@@ -93,7 +102,7 @@ class BeamSearch:
 
     def _advance(self, beams: _Beams, finished: _Finished, hidden: Tensor, length: int) -> tuple[_Beams, _Finished]:
         rules, count = self._rules, len(finished.scores)
-        sections = -(-len(hidden) // self._head.rows_at_once)
+        sections = -(-len(hidden) // _BEAMS_AT_ONCE)
         parts = map(self._continuations, hidden.tensor_split(sections), beams.nodes.tensor_split(sections))
         children, onward, endings = map(torch.cat, zip(*parts, strict=True))
 
@@ -126,6 +135,28 @@ class BeamSearch:
         tokens = torch.where(restarts, rules.punctuation.separator, self._token[nodes].long())
         pages = torch.where(restarts[:, None], pages[parents], beams.pages[parents])
         return _Beams(queries, slots, parents, tokens, nodes, scores[hopeful], pages), finished
+
+    def _sole_pages(self, nodes: Tensor) -> Tensor:
+        """The page below each node if there is just one, else `NO_PAGE`."""
+        while True:
+            first = self._first_child[nodes].long()
+            children, pages = self._first_child[nodes + 1] - first, self._page[nodes].long()
+            if not (passing := (children == 1) & (pages == NO_PAGE)).any():
+                return pages.masked_fill(children > 0, NO_PAGE)
+            nodes = torch.where(passing, first, nodes)
+
+    def _finish_stragglers(self, beams: _Beams, finished: _Finished, margin: float) -> tuple[_Beams, _Finished]:
+        best = finished.scores[:, 0].scatter_reduce(0, beams.queries, beams.scores, "amax")
+        pages = self._sole_pages(beams.nodes)
+        settled = (pages != NO_PAGE) & (beams.scores < best[beams.queries] - margin)
+        shape, places = (len(best), self._rules.beams), (beams.queries[settled], beams.slots[settled])
+        finished = self._merged(
+            finished,
+            best.new_full(shape, -torch.inf).index_put(places, beams.scores[settled]),
+            pages.new_zeros(shape).index_put(places, pages[settled])[..., None],
+        )
+        alive = ~settled & (beams.scores > finished.scores[beams.queries, -1])
+        return _Beams(*(column[alive] for column in beams)), finished
 
     def _merged(self, finished: _Finished, scores: Tensor, pages: Tensor) -> _Finished:
         scores, order = torch.cat([finished.scores, scores], 1).sort(descending=True, stable=True)

@@ -2,12 +2,10 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from harness.errors import DivergedError
 
-_CPU_LOGITS_AT_ONCE = 6_000_000  # 24 MB, which the allocator reuses and the last cache level holds
-_GPU_LOGITS_AT_ONCE = 256_000_000
+_CPU_TOKENS_AT_ONCE = 1024  # so that the passes of the softmax stay in the processor's cache
 
 
 class Head:
@@ -19,15 +17,26 @@ class Head:
             self._columns = torch.zeros(len(weight), dtype=torch.long, device=weight.device)
             self._columns[vocabulary] = torch.arange(len(vocabulary), device=weight.device)
             weight, bias = weight[vocabulary], None if bias is None else bias[vocabulary]
-        self._weight, self._bias = weight, bias if bias is not None and bias.any() else None
-        self.rows_at_once = max(1, (_GPU_LOGITS_AT_ONCE if weight.is_cuda else _CPU_LOGITS_AT_ONCE) // len(weight))
+        self._weight, self._bias = weight, bias[:, None] if bias is not None and bias.any() else None
+        self._block = len(weight) if weight.is_cuda else _CPU_TOKENS_AT_ONCE
+        self._buffer = weight.new_empty(0)
 
     def log_probabilities(self, hidden: Tensor, tokens: Tensor) -> Tensor:
         """For each state, those of its row of `tokens`: masked, as it were, but not renormalised."""
-        logits = functional.linear(hidden, self._weight, self._bias).float()
-        chosen = logits.gather(1, tokens if self._columns is None else self._columns[tokens])
-        peak = logits.amax(1, keepdim=True)
-        chosen = chosen - peak - logits.sub_(peak).exp_().sum(1, keepdim=True).log()
+        # One buffer for all steps: fresh memory of this size costs the system more than the softmax does.
+        if len(self._buffer) < (size := len(self._weight) * len(hidden)):
+            self._buffer = self._weight.new_empty(size)
+        # Vocabulary first, the shape in which BLAS is fastest.
+        logits = torch.mm(self._weight, hidden.float().T, out=self._buffer[:size].view(-1, len(hidden)))
+        if self._bias is not None:
+            logits += self._bias
+        chosen = logits.T.gather(1, tokens if self._columns is None else self._columns[tokens])
+        chosen -= torch.stack([_logsumexp_in_place(block) for block in logits.split(self._block)], 1).logsumexp(1, True)
         if not chosen.isfinite().all():
             raise DivergedError("The model's scores are not finite. Train it again with a lower learning rate.")
         return chosen
+
+
+def _logsumexp_in_place(logits: Tensor) -> Tensor:
+    peak = logits.amax(0)
+    return logits.sub_(peak).exp_().sum(0).log() + peak

@@ -43,7 +43,7 @@ class Packed:
             sources.append(np.where(is_real, starts[group, None] + columns, 0).ravel())
             real.append(is_real.ravel())
             mask = torch.as_tensor(np.where(is_real, 0, -np.inf), dtype=torch.float32, device=device)
-            self.blocks.append(Block(*is_real.shape, None if is_real.all() else mask[:, None, None]))
+            self.blocks.append(Block(len(is_real), len(columns), None if is_real.all() else mask[:, None, None]))
         self._is_padded = any(block.mask is not None for block in self.blocks)
         self._sources, self._real = tensor(np.concatenate(sources)), tensor(np.flatnonzero(np.concatenate(real)))
 

@@ -8,6 +8,7 @@ import torch
 from pydantic import Field
 
 from harness.arrays import Ragged
+from harness.neural.allocator import reusing_memory
 from harness.neural.beam import BeamSearch, Hypothesis, Rules
 from harness.neural.decoder import StepDecoder
 from harness.neural.devices import mixed_precision
@@ -22,7 +23,8 @@ from harness.neural.trie import Trie
 from harness.retriever import Hit
 from harness.settings import Settings
 
-_CPU_ENCODER_TOKENS = 1536  # small enough for a layer's activations to stay in the processor's cache
+_CPU_ENCODER_TOKENS = 3072  # small enough for a layer's activations to stay in the processor's cache
+_FAST_MARGIN = 4.0  # in nats: 55 times less likely than the best
 _TOKENS_PER_BEAM = 4  # what a beam weighs in the token budget
 
 
@@ -31,7 +33,7 @@ class SearchSettings(Settings):
     docids: int = Field(1, ge=1, le=MAX_DOCIDS, description="Docids decoded per beam")
     length_penalty: float = Field(0, ge=0, description="Scores are divided by length to this power")
     mode: Literal["exact", "fast"] = Field("exact", description="fast is approximate, and is marked as such")
-    batch_tokens: int = Field(12288, ge=1, description="A batch's budget; lower it to save memory")
+    batch_tokens: int = Field(16384, ge=1, description="A batch's budget; lower it to save memory")
 
 
 class EncoderCache:
@@ -62,14 +64,14 @@ def encode(encoder: Stack, batch: Ragged, device: torch.device) -> torch.Tensor:
 
 
 def _batches(lengths: np.ndarray, beams: int, budget: int) -> Iterator[np.ndarray]:
-    """Rows by rising length, as many at a time as fit the budget once padded."""
-    order, first = np.argsort(lengths, kind="stable"), 0
-    for last, row in enumerate(order):
-        if last > first and (last + 1 - first) * (lengths[row] + _TOKENS_PER_BEAM * beams) > budget:
-            yield order[first:last]
-            first = last
-    if len(order):
-        yield order[first:]
+    """Rows of like length, sorted by it, as many at a time as fit the budget once padded."""
+    order = np.argsort(lengths, kind="stable")
+    while len(order):
+        fitting = max(1, budget // (lengths[order[-1]] + _TOKENS_PER_BEAM * beams))
+        # Equal shares, since a batch of a few stragglers would use the processor badly.
+        size = -(-len(order) // -(-len(order) // fitting))
+        yield order[-size:]
+        order = order[:-size]
 
 
 def _ranking(hypotheses: list[Hypothesis], docids: int) -> list[Hit]:
@@ -89,9 +91,13 @@ class Searcher:
     def rules(self, k: int) -> Rules:
         settings, beams = self._settings, max(self._settings.beams, k)
         keep = k if settings.docids == 1 else beams
-        return Rules(beams, keep, settings.docids, settings.length_penalty, self._punctuation)
+        # Under a length penalty or with several docids, the rest of a title can still change the order much.
+        hurries = settings.mode == "fast" and settings.docids == 1 and not settings.length_penalty
+        margin = _FAST_MARGIN if hurries else None
+        return Rules(beams, keep, settings.docids, settings.length_penalty, self._punctuation, margin)
 
     @torch.inference_mode()
+    @reusing_memory()
     def search(self, inputs: Ragged, trie: Trie, k: int) -> list[list[Hit]]:
         rules, device = self.rules(k), self._model.device
         # `generate` copies each query's memory for every beam.

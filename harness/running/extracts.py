@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 
 from harness.csv_file import csv_text
+from harness.metrics.continual import Matrix
 from harness.running.record import Cost, RunRecord, Summary
 from harness.settings import nest
 from harness.storage import replacing
@@ -29,7 +30,7 @@ def _matrix(record: RunRecord) -> Rows:
 
 def _summary(record: RunRecord) -> Rows:
     yield ["level", "name", *(f"vp{result.session}" for result in record.sessions), "ap", "bwt", "fwt"]
-    levels = {
+    levels: dict[str, dict[str, Matrix]] = {
         "overall": {record.data.metric: record.summary().matrix},
         "task": record.task_matrices(),
         "dataset": record.dataset_matrices(),

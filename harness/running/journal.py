@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -61,8 +61,10 @@ class JournalReporter(Reporter):
         if self._part is not None:
             self._journal.parts[self._part] = self._journal.parts.get(self._part, 0) + elapsed
 
-    def progress(self, description: str, total: float | None) -> AbstractContextManager[Callable[[float], None]]:
-        return self._display.progress(description, total)
+    @contextmanager
+    def progress(self, description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+        with self._display.progress(description, total) as advance:
+            yield advance
 
     def curve(self, name: str, step: int, value: float) -> None:
         if math.isfinite(value):

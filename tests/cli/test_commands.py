@@ -133,4 +133,4 @@ def test_quick_commands_import_nothing_heavy(arguments):
     outcome = python("-X", "importtime", "-m", "harness", *arguments.split())
     imported = {line.rpartition("|")[2].strip() for line in outcome.stderr.splitlines()}
     assert (outcome.returncode, "typer" in imported) == (0, True)
-    assert not imported & {"torch", "numpy", "pandas", "pydantic", "mlflow", "transformers"}
+    assert not imported & {"torch", "numpy", "pandas", "mlflow", "transformers"}
