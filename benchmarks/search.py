@@ -98,7 +98,7 @@ def print_fast_mode_loss(subject: Subject, count: int) -> None:
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--short", type=int, default=192, help="short queries to time; 0 skips them")
-    arguments.add_argument("--long", type=int, default=32, help="384-token queries to time")
+    arguments.add_argument("--long", type=int, default=48, help="384-token queries to time")
     arguments.add_argument("--agreement", type=int, default=0, help="further short queries to compare, untimed")
     arguments.add_argument("--quality", type=int, default=1000, help="queries on which fast mode is scored")
     given = arguments.parse_args()
@@ -106,12 +106,12 @@ def main() -> None:
     backbone, trie = subject.backbone, subject.backbone.docids.trie
     dict_trie = DictTrie(backbone.docids.paths.tolist(), backbone.punctuation.end)
     for inputs, count, peer_batches in [
-        (short_inputs(subject, max(given.short, given.agreement)), given.short, (4, 8, 16, 32, 64)),
-        (long_inputs(subject, given.long), given.long, (1, 2, 4, 8)),
+        (short_inputs(subject, max(given.short, given.agreement)), given.short, (4, 8, 16, 32)),
+        (long_inputs(subject, given.long), given.long, (1, 2, 4)),
     ]:
         if count := min(count, len(inputs)):
             contenders = search_contenders(backbone, trie, dict_trie, inputs, peer_batches)
-            race(contenders, count, min(count, max(peer_batches)), given.repeats)
+            race(contenders, count, min(count, 2 * max(peer_batches)), given.repeats)
             shape = f"{count} queries of {inputs.lengths[:count].mean():.0f} tokens"
             title = f"{subject.title}: {shape}, {len(backbone.docids):,} titles"
             print_race(title, "queries", contenders)

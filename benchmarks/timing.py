@@ -39,10 +39,8 @@ def race(contenders: Mapping[str, Contender], count: int, trial_count: int, repe
     """Find each one's best batch size, then time them in turns, so that a busy machine slows all alike."""
     for name, contender in contenders.items():
         contender.timed(contender.batches[0], 2)  # warms up
-        trials = dict.fromkeys(contender.batches, 0.0)
-        if len(trials) > 1:
-            trials = {batch: contender.timed(batch, trial_count) for batch in trials}
-            print(f"{name}, by batch:", {batch: round(rate, 1) for batch, rate in trials.items()}, file=sys.stderr)
+        trials = {batch: contender.timed(batch, trial_count) for batch in contender.batches}
+        print(f"{name}, by batch:", {batch: round(rate, 1) for batch, rate in trials.items()}, file=sys.stderr)
         contender.batch = max(trials, key=trials.__getitem__)
     for _ in range(repeats):
         for contender in contenders.values():

@@ -22,7 +22,7 @@ PROFILES: dict[str, Overrides] = {
             "train_embeddings": False,
             "short_markers": True,
         },
-        "pretraining_tasks": {"iss": 1, "lps": 0.1, "hip": 0.2},
+        "pretraining_tasks": {"iss": 1, "lps": 0.05, "hip": 0.1},
         "pretraining": {**_PLAIN, "learning_rate": 7e-4, "batch_tokens": 1024, "min_steps": 20},
         "finetuning": {
             **_PLAIN,
@@ -36,7 +36,7 @@ PROFILES: dict[str, Overrides] = {
         "adapter": {"learning_rate": 5e-4},
         "pseudo_queries": {
             "fact_checking": 1,
-            "entity_linking": 1,
+            "entity_linking": 0.5,
             "slot_filling": 1,
             "open_domain_qa": 1,
             "generic": 1,

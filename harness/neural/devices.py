@@ -1,15 +1,30 @@
 """Where, and at what precision, models run."""
 
+import ctypes
+import platform
 import re
+from functools import cache
 
 import torch
 
 from harness.errors import UserError
 
 
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back after every step, and faulting them in again takes a tenth of the next."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_MAX, 0)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**30)
+
+
 def pick_device(name: str) -> torch.device:
+    """The named device, made ready for use."""
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        name = "cuda" if torch.cuda.is_available() else "cpu"
     if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
         raise UserError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:N.")
     device = torch.device(name)
@@ -17,6 +32,8 @@ def pick_device(name: str) -> torch.device:
         if (device.index or 0) >= torch.cuda.device_count():
             raise UserError(f"torch sees {torch.cuda.device_count()} GPUs, so not {name}. Use --device cpu.")
         torch.cuda.set_device(device.index or 0)
+    else:
+        _keep_freed_memory()
     return device
 
 

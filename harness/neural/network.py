@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 Map = Callable[[Tensor], Tensor]
@@ -17,8 +17,8 @@ Map = Callable[[Tensor], Tensor]
 @dataclass(frozen=True)
 class Attention:
     query: Map
-    key: Map
-    value: Map
+    key: nn.Linear
+    value: nn.Linear
     output: Map
     norm: Map
 

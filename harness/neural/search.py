@@ -8,7 +8,6 @@ import torch
 from pydantic import Field
 
 from harness.arrays import Ragged
-from harness.neural.allocator import reusing_memory
 from harness.neural.beam import BeamSearch, Hypothesis, Rules
 from harness.neural.decoder import StepDecoder
 from harness.neural.devices import mixed_precision
@@ -33,7 +32,7 @@ class SearchSettings(Settings):
     docids: int = Field(1, ge=1, le=MAX_DOCIDS, description="Docids decoded per beam")
     length_penalty: float = Field(0, ge=0, description="Scores are divided by length to this power")
     mode: Literal["exact", "fast"] = Field("exact", description="fast is approximate, and is marked as such")
-    batch_tokens: int = Field(16384, ge=1, description="A batch's budget; lower it to save memory")
+    batch_tokens: int = Field(20480, ge=1, description="A batch's budget; lower it to save memory")
 
 
 class EncoderCache:
@@ -97,7 +96,6 @@ class Searcher:
         return Rules(beams, keep, settings.docids, settings.length_penalty, self._punctuation, margin)
 
     @torch.inference_mode()
-    @reusing_memory()
     def search(self, inputs: Ragged, trie: Trie, k: int) -> list[list[Hit]]:
         rules, device = self.rules(k), self._model.device
         # `generate` copies each query's memory for every beam.

@@ -15,7 +15,6 @@ from pydantic import Field
 
 from harness.errors import DivergedError
 from harness.hashing import derive_seed
-from harness.neural.allocator import reusing_memory
 from harness.neural.checkpoints import load_checkpoint, save_checkpoint
 from harness.neural.devices import mixed_precision
 from harness.neural.examples import Examples
@@ -99,7 +98,7 @@ def train(
     if position.step >= steps:
         return
     batches = islice(_batches(examples, settings.batch_tokens, job.seed), position.step, steps)
-    with reusing_memory(), reporter.progress(f"Training {job.name}", steps - position.step) as advance:
+    with reporter.progress(f"Training {job.name}", steps - position.step) as advance:
         for rows in batches:
             torch.manual_seed(derive_seed(job.seed, position.step))
             with mixed_precision(device, settings.mixed_precision):

@@ -42,6 +42,26 @@ def test_beam_search_equals_exhaustive_scoring(shape, length_penalty):
 
 
 @pytest.mark.parametrize("shape", ["t5", "bart"])
+def test_long_inputs_which_take_another_path_score_the_same(shape):
+    backbone = backbone_of(shape, TITLES, input_tokens=300)
+    texts = ["".join(random.Random(length).choices("abc d", k=length)) for length in (400, 250, 3)]
+    for text, ranking in zip(texts, search(backbone, texts), strict=True):
+        assert dict(ranking) == pytest.approx({n: teacher_forced(backbone, text, [n]) for n in range(5)}, abs=1e-3)
+
+
+@pytest.mark.parametrize("shape", ["t5", "bart"])
+def test_fast_mode_normalises_over_docid_tokens_and_cuts_short_only_hopeless_titles(shape):
+    backbone = backbone_of(shape, TITLES)
+    tokens = sorted({*backbone.docids.paths.values, backbone.punctuation.separator, backbone.punctuation.end})
+    for text, ranking in zip(TEXTS, search(backbone, TEXTS, mode="fast"), strict=True):
+        whole = {page: teacher_forced(backbone, text, [page], vocabulary=tokens) for page in range(5)}
+        assert ranking[0] == (max(whole, key=whole.get), pytest.approx(max(whole.values()), abs=1e-3))
+        assert sorted(hit.page for hit in ranking) == list(range(5))
+        assert all(score > whole[page] - 1e-3 for page, score in ranking)
+        assert dict(ranking)[3] > whole[3] + 5  # the 40 tokens of its title were not all decoded
+
+
+@pytest.mark.parametrize("shape", ["t5", "bart"])
 def test_scores_do_not_depend_on_the_batch(shape):
     backbone = backbone_of(shape, MANY)
     assert_same(search(backbone, TEXTS), search(backbone, TEXTS, batch_tokens=1))
