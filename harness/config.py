@@ -94,10 +94,10 @@ def resolve_values(values: Overrides) -> RunConfig:
     return resolve(**{name: str(value) for name, value in chosen.items() if value is not None}, overrides=overrides)
 
 
-def resolve_split(overrides: Overrides) -> SplitSettings:
+def resolve_protocol(overrides: Overrides) -> ProtocolSettings:
     """For commands that need a benchmark but no method."""
-    protocol, _ = _validated(Settings, _checked_keys(overrides, setting_keys(SplitSettings, "split.")))
-    return protocol.split
+    protocol, _ = _validated(Settings, _checked_keys(overrides, setting_keys(ProtocolSettings)))
+    return protocol
 
 
 def known_keys(retriever: type[ContinualRetriever]) -> list[str]:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness.errors import FileError
+from harness.errors import FileError, UserError
 
 
 def flush_to_disk(path: Path) -> None:
@@ -34,6 +34,11 @@ def empty_folder(folder: Path) -> Path:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     return folder
+
+
+def require_empty(folder: Path) -> None:
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise UserError(f"{folder} is not an empty folder. Give --out a new one.")
 
 
 def publish(draft: Path, folder: Path) -> None:

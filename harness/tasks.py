@@ -6,6 +6,8 @@ MENTION_START = "[START_ENT]"
 MENTION_END = "[END_ENT]"
 RELATION_MARK = "[SEP]"
 
+Span = tuple[int, int]
+
 
 class Task(StrEnum):
     FACT_CHECKING = "fact_checking"
@@ -16,11 +18,18 @@ class Task(StrEnum):
     GENERIC = "generic"
 
 
-def mention_span(text: str) -> tuple[int, int] | None:
+def mention_span(text: str) -> Span | None:
     """Where the marked mention lies in `text`, markers included."""
     start = text.find(MENTION_START)
     end = text.find(MENTION_END, start)
     return (start, end + len(MENTION_END)) if 0 <= start < end else None
+
+
+def focus_of(text: str, task: Task | None) -> Span:
+    """What matters most in a query: the mention, a dialogue's last turns, or else its beginning."""
+    if task is Task.DIALOGUE:
+        return len(text), len(text)
+    return mention_span(text) or (0, 0)
 
 
 def without_markers(text: str) -> str:

@@ -1,9 +1,11 @@
 """Mirrors run records in MLflow. Uploading twice changes nothing, so any upload can be cut off and repeated."""
 
+import json
 import logging
 import os
 import re
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,8 +17,9 @@ from harness.workspace import Workspace
 
 DEFAULT_EXPERIMENT = "harness"
 UID_TAG = "harness.uid"
+RECORD_ARTIFACT = "record"
 _SESSIONS_TAG = "harness.sessions"
-_STATUS_TAG = "harness.status"
+STATUS_TAG = "harness.status"
 _STATUSES = {"running": "RUNNING", "finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
 
 QUIET_ENVIRONMENT = {
@@ -27,6 +30,9 @@ QUIET_ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
 }
+
+Illustrate = Callable[[RunRecord, Path], dict[str, bytes]]
+"""Draws a finished run's figures, by file name."""
 
 Point = tuple[str, float | None, int]
 """A metric's key, value and step."""
@@ -57,7 +63,7 @@ def _session_points(record: RunRecord, result: SessionResult) -> Iterator[Point]
     for group, matrices in groups.items():
         yield from ((f"vp_{group}/{name}", matrix[t][t], t) for name, matrix in matrices.items())
     yield from ((f"vp_metric/{metric}", record.summary(metric).vp[t], t) for metric in result.scores)
-    yield from ((f"cost/{name}", value, t) for name, value in result.cost.model_dump().items())
+    yield from ((f"cost/{name}", value, t) for name, value in result.cost or ())
     yield from ((f"method/{name}", value, t) for name, value in result.measures.items())
     for name, points in result.curves.items():
         yield from ((f"curves/session_{t}/{name}", value, step) for step, value in points.items())
@@ -66,8 +72,8 @@ def _session_points(record: RunRecord, result: SessionResult) -> Iterator[Point]
 def _final_points(record: RunRecord) -> Iterator[Point]:
     summary, last = record.summary(), record.sessions[-1].session
     yield from ((name, getattr(summary, name), last) for name in ("ap", "bwt", "fwt"))
-    for name in ("train_seconds", "parallel_seconds", "search_seconds"):
-        yield f"cost/total_{name}", sum(getattr(result.cost, name) for result in record.sessions), last
+    for name in ("train_seconds", "parallel_seconds", "search_seconds") if record.costs else ():
+        yield f"cost/total_{name}", sum(getattr(cost, name) for cost in record.costs), last
 
 
 def _tags(record: RunRecord) -> dict[str, str]:
@@ -89,11 +95,41 @@ def _tags(record: RunRecord) -> dict[str, str]:
     }
 
 
+def _dataset_input(record: RunRecord) -> Any:
+    from mlflow.entities import Dataset, DatasetInput, InputTag
+
+    data, source = record.data, json.dumps({"uri": record.data.name})
+    dataset = Dataset(
+        data.name, data.digest[:16], "local", source, profile=json.dumps({"num_rows": sum(data.size.pages)})
+    )
+    return DatasetInput(dataset, [InputTag("mlflow.data.context", record.settings["evaluation.queries"])])
+
+
+def experiment_name() -> str:
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or DEFAULT_EXPERIMENT
+
+
+def connect(uri: str) -> Any:
+    for name, value in QUIET_ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    from mlflow import MlflowClient
+
+    for name in ("mlflow", "alembic", "urllib3"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    return MlflowClient(uri)
+
+
+def cause_of(error: Exception) -> str:
+    return f"{type(error).__name__}: {(str(error).strip().splitlines() or [''])[0][:200]}"
+
+
 class Tracker:
     """As an observer of a run it never raises: the record on disk is the truth, and can be uploaded later."""
 
-    def __init__(self, workspace: Workspace, reporter: Reporter | None = None) -> None:
-        self._workspace, self._reporter = workspace, reporter or Reporter()
+    def __init__(
+        self, workspace: Workspace, reporter: Reporter | None = None, illustrate: Illustrate | None = None
+    ) -> None:
+        self._workspace, self._reporter, self._illustrate = workspace, reporter or Reporter(), illustrate
         self.uri = tracking_uri(workspace)
         self.is_served = self.uri.startswith(("http", "databricks"))
         self.artifact_folder = workspace.root / "mlflow-artifacts"
@@ -107,27 +143,19 @@ class Tracker:
             self.run_id = self.upload(record, folder)
         except Exception as error:  # whatever the server or its driver raises, the run must go on
             self._failed, self.run_id = True, None
-            cause = f"{type(error).__name__}: {str(error).strip().splitlines()[0][:200] if str(error) else ''}"
             self._reporter.notice(
-                f"MLflow did not take the run ({cause}). Its results are safe on disk; `harness sync` uploads them."
+                f"MLflow did not take the run ({cause_of(error)}). It is safe on disk; `harness sync` uploads it."
             )
 
     @cached_property
     def client(self) -> Any:
-        for name, value in QUIET_ENVIRONMENT.items():
-            os.environ.setdefault(name, value)
-        from mlflow import MlflowClient
-
-        for name in ("mlflow", "alembic"):
-            logging.getLogger(name).setLevel(logging.ERROR)
         # Two processes that create the database at once would both run its migrations.
         with self._workspace.lock("mlflow"):
-            return MlflowClient(self.uri)
+            return connect(self.uri)
 
     @cached_property
     def experiment_id(self) -> str:
-        name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or DEFAULT_EXPERIMENT
-        client = self.client
+        name, client = experiment_name(), self.client
         with self._workspace.lock("mlflow"):
             if experiment := client.get_experiment_by_name(name):
                 return experiment.experiment_id
@@ -152,21 +180,30 @@ class Tracker:
         params = [Param(metric_key(key), str(value)) for key, value in record.settings.items()]
         changed = [RunTag(key, value) for key, value in tags.items() if known.get(key) != value]
         client.log_batch(run_id, params=[] if run.data.params else params, tags=changed)
+        if not (run.inputs and run.inputs.dataset_inputs):
+            client.log_inputs(run_id, [_dataset_input(record)])
         for result in record.sessions[int(known.get(_SESSIONS_TAG, 0)) :]:
             self._log_points(run_id, _session_points(record, result), result)
             client.set_tag(run_id, _SESSIONS_TAG, result.session + 1)
-        if known.get(_STATUS_TAG) != record.status or changed:
+        if known.get(STATUS_TAG) != record.status or changed:
             if record.status == "finished":
                 self._log_points(run_id, _final_points(record), record.sessions[-1])
-                client.log_artifacts(run_id, str(folder), "record")
+                self._log_files(run_id, record, folder)
             if record.status == "running":
                 client.update_run(run_id, _STATUSES[record.status])
             else:
                 ended = record.sessions[-1].finished_at if record.status == "finished" else None
                 ended_at = ended and max(started, int(ended.timestamp() * 1000))
                 client.set_terminated(run_id, _STATUSES[record.status], ended_at)
-            client.set_tag(run_id, _STATUS_TAG, record.status)
+            client.set_tag(run_id, STATUS_TAG, record.status)
         return run_id
+
+    def _log_files(self, run_id: str, record: RunRecord, folder: Path) -> None:
+        self.client.log_artifacts(run_id, str(folder), RECORD_ARTIFACT)
+        with tempfile.TemporaryDirectory() as figures:
+            for name, content in (self._illustrate(record, folder) if self._illustrate else {}).items():
+                (Path(figures) / name).write_bytes(content)
+            self.client.log_artifacts(run_id, figures, "figures")
 
     def _log_points(self, run_id: str, points: Iterator[Point], result: SessionResult) -> None:
         from mlflow.entities import Metric

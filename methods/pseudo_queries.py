@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pydantic import Field
 
 from harness.documents import BULLET, HEADING
-from harness.neural.pairs import Pair, focus_of
+from harness.neural.pairs import Pair
 from harness.prose import context_span, prose, sentences
 from harness.settings import Settings
 from harness.streams import chunks
-from harness.tasks import MENTION_END, MENTION_START, RELATION_MARK, Task
+from harness.tasks import MENTION_END, MENTION_START, RELATION_MARK, Task, focus_of
 from methods.pretraining import inner_sentence_selection
 from methods.sampling import Visit
 

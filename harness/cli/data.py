@@ -1,4 +1,4 @@
-"""`harness data prepare` and `harness data info`"""
+"""`harness data`"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -32,11 +32,12 @@ def prepare(
     from harness.data.catalog import Catalog, demo_name
     from harness.data.demo.generate import DEFAULT_PAGES, write_demo
     from harness.data.split import SplitSettings
+    from harness.storage import require_empty
 
     if data != "demo" and (pages, seed, out) != (None, None, None):
         raise UserError("--pages, --seed and --out are for `harness data prepare demo`. Leave them out.")
-    if out and out.exists() and (out.is_file() or any(out.iterdir())):
-        raise UserError(f"{out} is not an empty folder. Give --out a new one.")
+    if out:
+        require_empty(out)
     with Display().active() as display:
         if data == "demo":
             size = DEFAULT_PAGES if pages is None else max(pages, 0)
@@ -58,14 +59,36 @@ def info(
     workspace: options.WorkspaceOption = None,
 ) -> None:
     """Show a benchmark's sessions (the paper's Table 1), and everything that was dropped from it."""
+    _describe(*_opened(data, split_seed, assignments, workspace), as_json)
+
+
+@app.command()
+def sessions(
+    data: DataArgument,
+    out: options.NewFolderOption,
+    split_seed: options.SplitSeedOption = None,
+    assignments: options.SetOption = None,
+    workspace: options.WorkspaceOption = None,
+) -> None:
+    """Write each page's and each query's session, for a system that runs elsewhere."""
+    from harness.data.benchmark import Benchmark
+    from harness.exchange.export import export_sessions
+
+    prepared, split = _opened(data, split_seed, assignments, workspace)
+    export_sessions(Benchmark(prepared.store, split), prepared.name, out)
+    print(out)
+
+
+def _opened(
+    data: str, split_seed: int | None, assignments: list[str] | None, workspace: Path | None
+) -> tuple["Data", "SplitSettings"]:
     from harness.cli.progress import Display
-    from harness.config import resolve_split
+    from harness.config import resolve_protocol
     from harness.data.catalog import Catalog
 
-    split = resolve_split(options.given_values(None, assignments, {"split.seed": split_seed}))
+    split = resolve_protocol(options.given_values(None, assignments, {"split.seed": split_seed})).split
     with Display().active() as display:
-        prepared = Catalog(options.open_workspace(workspace), display).open(data)
-    _describe(prepared, split, as_json)
+        return Catalog(options.open_workspace(workspace), display).open(data), split
 
 
 def _describe(data: "Data", split: "SplitSettings", as_json: bool) -> None:

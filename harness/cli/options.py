@@ -3,9 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 if TYPE_CHECKING:
+    from harness.reporter import Reporter
+    from harness.running.record import RunRecord
+    from harness.tracking import Tracker
     from harness.workspace import Workspace
 
 WorkspaceOption = Annotated[
@@ -21,6 +24,8 @@ SeedOption = Annotated[int | None, Option(help="Seeds training.", show_default="
 SplitSeedOption = Annotated[int | None, Option(help="Seeds the split into sessions.", show_default="0")]
 ConfigOption = Annotated[Path | None, Option("--config", help="A YAML file of settings. Flags win over it.")]
 SetOption = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one setting. Repeatable.")]
+RunArgument = Annotated[str, Argument(help="A run's folder, id, start of id, or label.")]
+NewFolderOption = Annotated[Path, Option("--out", help="A new folder to write into.")]
 DeviceOption = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 
 
@@ -28,6 +33,21 @@ def open_workspace(folder: Path | None) -> "Workspace":
     from harness.workspace import Workspace
 
     return Workspace.at(folder)
+
+
+def open_tracker(workspace: "Workspace", reporter: "Reporter") -> "Tracker":
+    from harness.tracking import Tracker
+
+    def illustrate(record: "RunRecord", folder: Path) -> dict[str, bytes]:
+        from reports.figures import run_figures
+
+        return run_figures(record, folder)
+
+    return Tracker(workspace, reporter, illustrate)
+
+
+def listed(names: str) -> list[str]:
+    return [name.strip() for name in names.split(",") if name.strip()]
 
 
 def given_values(config: Path | None, assignments: list[str] | None, flags: dict[str, Any]) -> dict[str, Any]:

@@ -35,7 +35,6 @@ def run(
     from harness.config import resolve_values
     from harness.retriever import Context
     from harness.running.runner import Run
-    from harness.tracking import Tracker
 
     flags = {"method": method, "ablation": ablation, "data": data, "profile": profile, "label": label}
     values = options.given_values(config, assignments, flags | {"seed": seed, "split.seed": split_seed})
@@ -49,7 +48,7 @@ def run(
 
     with Display().active() as display:
         job = Run(resolve_values(values), place, Context(display, device, 60 * checkpoint_minutes))
-        tracker = Tracker(place, display)
+        tracker = options.open_tracker(place, display)
         record = None if dry_run else job.execute(label=label and str(label), force=force, observer=observe)
     if record is None:
         show_plan(job, force, as_json)

@@ -41,8 +41,7 @@ def show_plan(job: Run, force: bool, as_json: bool) -> None:
 
 
 def _row(name: str, matrix: Matrix) -> list[str]:
-    summary = Summary.of(matrix)
-    return [name, *map(score, [*summary.vp, summary.ap, summary.bwt, summary.fwt])]
+    return [name, *map(score, Summary.of(matrix).figures)]
 
 
 def show_result(record: RunRecord, folder: Path, mlflow_run_id: str | None, as_json: bool) -> None:
@@ -57,21 +56,21 @@ def show_result(record: RunRecord, folder: Path, mlflow_run_id: str | None, as_j
                 f"vp_by_{group}": {name: Summary.of(matrix).vp for name, matrix in matrices.items()}
                 for group, matrices in {"task": record.task_matrices(), "dataset": record.dataset_matrices()}.items()
             }
-            | {"cost": [result.cost.model_dump() for result in record.sessions], "notices": record.notices}
+            | {"cost": [cost.model_dump() for cost in record.costs], "notices": record.notices}
         )
         return
     data = record.data.name + (" (synthetic)" if record.data.synthetic else "")
-    costs = [result.cost for result in record.sessions]
+    times = [
+        ["training (m:ss)", *(duration(cost.train_seconds) for cost in record.costs)],
+        ["search (m:ss)", *(duration(cost.search_seconds) for cost in record.costs)],
+    ]
     print_table(
         f"{record.name} on {data}: {record.data.metric} (%), {queries} queries, {record.search_mode} search",
         ["", *(f"VP{result.session}" for result in record.sessions), "AP ↑", "BWT ↓", "FWT ↑"],
         [_row(*item) for item in record.dataset_matrices().items()],
         [_row(*item) for item in record.task_matrices().items()],
         [_row("all data sets", summary.matrix)],
-        [
-            ["training (m:ss)", *(duration(cost.train_seconds) for cost in costs)],
-            ["search (m:ss)", *(duration(cost.search_seconds) for cost in costs)],
-        ],
+        times if record.costs else [],
     )
     out = console()
     for notice in record.notices:

@@ -10,7 +10,7 @@ from harness.tasks import Task
 
 
 def search(
-    run: Annotated[str, Argument(help="A run's folder, id, start of id, or label.")],
+    run: options.RunArgument,
     query: Annotated[str, Argument(help="The text to search for.")],
     task: Annotated[str | None, Option(help=f"One of: {', '.join(Task)}.")] = None,
     session: Annotated[int | None, Option(help="Search as after this session.", show_default="the last")] = None,

@@ -9,11 +9,10 @@ def sync(workspace: options.WorkspaceOption = None) -> None:
     """Upload the workspace's runs to MLflow. What is there already is not sent again."""
     from harness.cli.progress import Display
     from harness.running.record import read_records, run_folders
-    from harness.tracking import Tracker
 
     place = options.open_workspace(workspace)
     with Display().active() as display:
-        tracker, uploaded = Tracker(place, display), {}
+        tracker, uploaded = options.open_tracker(place, display), {}
         for folder, record in display.track(read_records(run_folders(place), display).items(), "Uploading"):
             if place.is_locked(f"run-{record.id}"):
                 display.notice(f"{record.id} is running, and uploads itself.")

@@ -56,6 +56,9 @@ class Catalog:
             raise UserError(f"{self._workspace.root} no longer holds this data. Prepare it again.")
         return Store.open(self._folder(digest))
 
+    def find(self, digest: str) -> Store | None:
+        return self.by_digest(digest) if (self._folder(digest) / MANIFEST).exists() else None
+
     def open(self, data: str, *, name: str | None = None, force: bool = False) -> Data:
         """Open data by name or folder, preparing it if it is new or has changed."""
         if name is not None and (not re.fullmatch(r"\w[\w.-]*", name) or _DEMO_NAME.fullmatch(name)):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 from harness.data.kilt_records import QueryRecord, parse_query
 from harness.data.lines import read_records
@@ -25,6 +26,14 @@ class Evaluation:
     unknown: int
 
 
+class Prediction(NamedTuple):
+    """A ranking, with the line that gave each of its pages."""
+
+    page_ids: list[str]
+    lines: list[int]
+    scores: list[float]
+
+
 def _by_id(path: Path) -> dict[str, tuple[int, QueryRecord]]:
     records: dict[str, tuple[int, QueryRecord]] = {}
     for line, record in read_records(path, parse_query):
@@ -34,14 +43,15 @@ def _by_id(path: Path) -> dict[str, tuple[int, QueryRecord]]:
     return records
 
 
-def read_predictions(path: Path) -> dict[str, list[str]]:
-    """Each query's ranking of page ids."""
+def read_predictions(path: Path) -> dict[str, Prediction]:
+    """KILT ranks by order alone, so a page's score is minus its rank."""
     rankings = {}
     for query_id, (line, record) in _by_id(path).items():
         if len(record.evidence) > 1:
             problem = "a prediction must hold one ranking, but this has several. Are GUESS and GOLD swapped?"
             raise FileError(path, line, problem)
-        rankings[query_id] = record.evidence_ids[0] if record.evidence else []
+        ids = record.evidence_ids[0] if record.evidence else []
+        rankings[query_id] = Prediction(ids, [line] * len(ids), [-rank for rank, _ in enumerate(ids, 1)])
     return rankings
 
 
@@ -50,7 +60,7 @@ def evaluate_predictions(guess: Path, gold: Path, cutoffs: Sequence[int] = DEFAU
     evidence = {query_id: record.evidence_ids for query_id, record in records.items() if record.labelled}
     if not evidence:
         raise FileError(gold, None, "no query has a provenance, so none can be scored. Use a dev file.")
-    rankings = read_predictions(guess)
+    rankings = {query_id: found.page_ids for query_id, found in read_predictions(guess).items()}
     if not any(rankings.get(query_id) for query_id in evidence):
         raise FileError(
             guess,

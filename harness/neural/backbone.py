@@ -17,12 +17,13 @@ from harness.neural.docids import Docids, TitleSpeller
 from harness.neural.examples import Examples
 from harness.neural.forward import sequence_loss
 from harness.neural.network import is_supported
-from harness.neural.pairs import Pair, focus_of
+from harness.neural.pairs import Pair
 from harness.neural.pretrained import MODEL, Pretrained, load_pretrained
 from harness.neural.training import Job, TrainingSettings, train
 from harness.retriever import Context, Session
 from harness.settings import Settings
 from harness.streams import chunks
+from harness.tasks import focus_of
 
 
 class BackboneSettings(Settings):

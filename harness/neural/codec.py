@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from anyascii import anyascii
 from tokenizers import Tokenizer
 
-from harness.neural.pairs import Span
-from harness.tasks import MENTION_END, MENTION_START, RELATION_MARK
+from harness.tasks import MENTION_END, MENTION_START, RELATION_MARK, Span
 
 _SHORT_MARKERS = {MENTION_START: "«", MENTION_END: "»", RELATION_MARK: ":"}
 

@@ -9,7 +9,6 @@ import torch
 
 from harness.errors import UserError
 
-
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 

@@ -4,12 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from harness.documents import LabelledQuery
-from harness.tasks import Task, mention_span
+from harness.tasks import Span, focus_of
 
 MIN_BLEU = 0.5
 MAX_DOCIDS = 5
-
-Span = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,13 +17,6 @@ class Pair:
     text: str
     pages: tuple[int, ...]
     focus: Span = (0, 0)
-
-
-def focus_of(text: str, task: Task | None) -> Span:
-    """What matters most in a query: the mention, a dialogue's last turns, or else its beginning."""
-    if task is Task.DIALOGUE:
-        return len(text), len(text)
-    return mention_span(text) or (0, 0)
 
 
 def labelled_pairs(queries: Iterable[LabelledQuery]) -> Iterator[Pair]:

@@ -37,19 +37,19 @@ def _summary(record: RunRecord) -> Rows:
     }
     for level, matrices in levels.items():
         for name, matrix in matrices.items():
-            summary = Summary.of(matrix)
-            yield [level, name, *summary.vp, summary.ap, summary.bwt, summary.fwt]
+            yield [level, name, *Summary.of(matrix).figures]
 
 
 def _cost(record: RunRecord) -> Rows:
     yield ["session", *Cost.model_fields]
-    for result in record.sessions:
-        yield [result.session, *result.cost.model_dump().values()]
+    for session, cost in enumerate(record.costs):
+        yield [session, *cost.model_dump().values()]
 
 
 def write_extracts(record: RunRecord, folder: Path) -> None:
     tables = {"matrix.csv": _matrix, "summary.csv": _summary, "cost.csv": _cost}
     texts = {name: csv_text(rows(record)) for name, rows in tables.items()}
-    for name, text in (texts | {"config.yaml": config_text(record)}).items():
+    texts |= {"config.yaml": config_text(record)} if record.costs else {}  # an imported run cannot be repeated
+    for name, text in texts.items():
         with replacing(folder / name) as temporary:
             temporary.write_text(text, encoding="utf-8")

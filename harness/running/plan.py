@@ -23,7 +23,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Plan:
-    """`fingerprints` holds the revision of each model, and the digest of each user's function, by setting."""
+    """`fingerprints` identifies each model and user's function, by setting, and under `code` the method itself."""
 
     steps: list[Step]
     depth: int
@@ -53,11 +53,12 @@ def plan_run(config: RunConfig, benchmark: Benchmark) -> Plan:
         for scope in Scope
     }
     depth = protocol.evaluation.depth or benchmark.store.manifest.depth
-    key = digest(_recipe(config.retriever_type), protocol.seed, scoped[Scope.BASE])
+    recipe = _recipe(config.retriever_type)
+    key = digest(recipe, protocol.seed, scoped[Scope.BASE])
     steps, queries = [], []
     for session in benchmark.sessions:
         key = digest(key, session, benchmark.visible_digest(session), scoped[Scope.LATER] if session else None)
         queries.append(benchmark.judged_digest(protocol.evaluation.queries, session))
         steps.append(Step(session, key, digest(_EVALUATION_VERSION, key, queries, scoped[Scope.SEARCH], depth)))
     identity = (config.method, config.ablation, config.profile, config.values(), benchmark.store.manifest.digest)
-    return Plan(steps, depth, fingerprints, digest(identity, steps[-1].evaluation_key))
+    return Plan(steps, depth, fingerprints | {"code": digest(recipe)}, digest(identity, steps[-1].evaluation_key))

@@ -7,7 +7,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from harness.data.statistics import BenchmarkSize
+from harness.data.benchmark import Benchmark
+from harness.data.statistics import BenchmarkSize, benchmark_size
 from harness.errors import FileError, UserError, unknown
 from harness.metrics import continual
 from harness.metrics.continual import Matrix
@@ -29,6 +30,11 @@ class DataInfo(BaseModel):
     metric: str
     size: BenchmarkSize
 
+    @classmethod
+    def of(cls, name: str, benchmark: Benchmark) -> Self:
+        facts = benchmark.store.manifest.model_dump(include={"digest", "synthetic", "metric"})
+        return cls(name=name, size=benchmark_size(benchmark), **facts)
+
 
 class Cost(BaseModel):
     """A reused stage counts at what it cost when it was computed. `parallel_seconds` is as in §6.4."""
@@ -43,18 +49,21 @@ class Cost(BaseModel):
 
 
 class SessionResult(BaseModel):
-    """`scores[metric][dataset]` is this session's row of that data set's matrix, in percent."""
+    """`scores[metric][dataset]` is this session's row of that data set's matrix, in percent.
+
+    An imported run has no keys, environment or cost.
+    """
 
     session: int
-    training_key: str
-    evaluation_key: str
     finished_at: datetime
-    environment: Environment
     scores: dict[str, dict[str, list[float | None]]]
-    cost: Cost
-    measures: dict[str, float]
-    curves: dict[str, dict[int, float]]
-    notices: list[str]
+    training_key: str | None = None
+    evaluation_key: str | None = None
+    environment: Environment | None = None
+    cost: Cost | None = None
+    measures: dict[str, float] = {}
+    curves: dict[str, dict[int, float]] = {}
+    notices: list[str] = []
 
 
 class Summary(BaseModel):
@@ -75,6 +84,11 @@ class Summary(BaseModel):
             bwt=continual.backward_transfer(matrix),
             fwt=continual.forward_transfer(matrix),
         )
+
+    @property
+    def figures(self) -> list[float | None]:
+        """A row of the paper's Table 4."""
+        return [*self.vp, self.ap, self.bwt, self.fwt]
 
 
 class RunRecord(BaseModel):
@@ -125,6 +139,10 @@ class RunRecord(BaseModel):
         return [remark for remark, applies in remarks.items() if applies]
 
     @property
+    def costs(self) -> list[Cost]:
+        return [result.cost for result in self.sessions if result.cost]
+
+    @property
     def notices(self) -> list[str]:
         return list(dict.fromkeys(notice for result in self.sessions for notice in result.notices))
 
@@ -156,16 +174,20 @@ def read_records(folders: Iterable[Path], reporter: Reporter) -> dict[Path, RunR
     return records
 
 
-def find_run(workspace: Workspace, name: str) -> Path:
-    """The folder of a run that is named by its path, its id, the start of its id, or its label."""
-    if (Path(name) / RECORD).is_file():
-        return Path(name)
-    folders = run_folders(workspace)
-    found = [folder for folder in folders if folder.name == name]
+def find_runs(workspace: Workspace, name: str) -> list[Path]:
+    """The runs in or under a folder, or those that have `name` as their id, their label or the start of their id."""
+    path, folders = Path(name), run_folders(workspace)
+    patterns = (RECORD, f"*/{RECORD}", f"runs/*/{RECORD}")
+    found = sorted(file.parent for pattern in patterns for file in path.glob(pattern))
+    found = found or [folder for folder in folders if folder.name == name]
     found = found or [folder for folder, run in read_records(folders, Reporter()).items() if run.label == name]
     found = found or [folder for folder in folders if folder.name.startswith(name)]
-    if len(found) > 1:
-        raise UserError(f"{name!r} fits several runs. Choose from: {', '.join(run.name for run in found)}.")
     if not found:
         raise unknown("run", name, (folder.name for folder in folders), advice="See `harness list runs`.")
+    return found
+
+
+def find_run(workspace: Workspace, name: str) -> Path:
+    if len(found := find_runs(workspace, name)) > 1:
+        raise UserError(f"{name!r} fits several runs. Choose from: {', '.join(run.name for run in found)}.")
     return found[0]

@@ -27,7 +27,9 @@ def restore(record: RunRecord, workspace: Workspace, context: Context, session: 
     session = len(record.sessions) - 1 if session is None else session
     if not 0 <= session < len(record.sessions):
         raise UserError(f"{record.id} has no session {session}. Choose from 0 to {len(record.sessions) - 1}.")
-    stage = StageCache(workspace, context.reporter).read(record.sessions[session].training_key)
+    if (key := record.sessions[session].training_key) is None:
+        raise UserError(f"{record.id} was imported, so it has rankings but no model. Name another run.")
+    stage = StageCache(workspace, context.reporter).read(key)
     if stage is None or not stage.is_intact():
         raise UserError(
             f"{workspace.root} does not hold the model of {record.id}: a record has no weights. "

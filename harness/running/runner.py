@@ -10,7 +10,6 @@ from pathlib import Path
 from harness.config import RunConfig
 from harness.data.benchmark import Benchmark, JudgedQuery
 from harness.data.catalog import Catalog
-from harness.data.statistics import benchmark_size
 from harness.errors import UserError
 from harness.retriever import Context
 from harness.running.evaluation import load_rankings
@@ -101,7 +100,7 @@ class Run:
                     raise
         if earlier and not force:
             return earlier
-        config, manifest = self.config, self.data.store.manifest
+        config = self.config
         return RunRecord(
             id=self.folder.name,
             uid=uuid.uuid4().hex,
@@ -117,13 +116,7 @@ class Run:
             settings=config.values(),
             changed=config.changed,
             fingerprints=self.plan.fingerprints,
-            data=DataInfo(
-                name=self.data.name,
-                digest=manifest.digest,
-                synthetic=manifest.synthetic,
-                metric=manifest.metric,
-                size=benchmark_size(self.benchmark),
-            ),
+            data=DataInfo.of(self.data.name, self.benchmark),
         )
 
     def _run_sessions(self, record: RunRecord, force: bool, announce: Callable[[], None]) -> None:

@@ -134,3 +134,17 @@ def test_quick_commands_import_nothing_heavy(arguments):
     imported = {line.rpartition("|")[2].strip() for line in outcome.stderr.splitlines()}
     assert (outcome.returncode, "typer" in imported) == (0, True)
     assert not imported & {"torch", "numpy", "pandas", "mlflow", "transformers"}
+
+
+def test_export_import_and_report(harness, tmp_path):
+    assert "no finished run" in harness("report", "--out", tmp_path / "report").err
+    original = harness("run", "--method", "title_match", "--json").json
+    assert harness("export", "title_match", "--out", tmp_path / "rankings").code == 0
+    assert (
+        harness("import-run", tmp_path / "rankings", "--label", "Theirs", "--json").json["matrix"] == original["matrix"]
+    )
+    assert "no model" in harness("search", "Theirs", "query").err
+    assert "Did you mean latex" in harness("report", "--out", tmp_path / "report", "--format", "latx").err
+    outcome = harness("report", "title_match", "Theirs", "--out", tmp_path / "report", "--format", "csv")
+    assert outcome.out.count(f"{original['ap']:.2f}") == 2
+    assert (tmp_path / "report" / "demo-split-0" / "overall.csv").read_text().startswith("Method,VP0")

@@ -7,10 +7,9 @@ from transformers import PreTrainedTokenizerFast
 from harness.arrays import Ragged
 from harness.neural.codec import Codec, window
 from harness.neural.docids import Docids, TitleSpeller
-from harness.neural.pairs import focus_of
 from harness.neural.tiny import byte_tokenizer
 from harness.neural.trie import NO_PAGE, ROOT, Trie
-from harness.tasks import Task
+from harness.tasks import Task, focus_of
 
 AWKWARD = [
     "Rodríguez",

@@ -1,0 +1,46 @@
+"""`harness export` and `harness import-run`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from harness.cli import options
+
+
+def export(
+    run: options.RunArgument,
+    out: options.NewFolderOption,
+    formats: Annotated[str, Option("--format", help="kilt, trec or both.")] = "kilt,trec",
+    workspace: options.WorkspaceOption = None,
+) -> None:
+    """Write a run's rankings and their gold as KILT predictions, and as TREC runs and qrels."""
+    from harness.exchange.export import export_run
+    from harness.running.record import find_run
+
+    export_run(find_run(options.open_workspace(workspace), run), out, options.listed(formats.lower()))
+    print(out)
+
+
+def import_run(
+    folder: Annotated[Path, Argument(help="Holds session-0, session-1 and so on, as `harness export` writes them.")],
+    label: Annotated[str, Option(help="The system's name in tables and in MLflow.")],
+    data: Annotated[str | None, Option(help="What the rankings were made on, unless the folder says.")] = None,
+    seed: Annotated[int | None, Option(help="Tells several runs of one system apart.", show_default="0")] = None,
+    split_seed: options.SplitSeedOption = None,
+    assignments: options.SetOption = None,
+    as_json: options.JsonOption = False,
+    workspace: options.WorkspaceOption = None,
+) -> None:
+    """Score another system's rankings, and make them a run that reports can compare."""
+    from harness.cli.progress import Display
+    from harness.cli.run_tables import show_result
+    from harness.exchange import importing
+
+    place = options.open_workspace(workspace)
+    overrides = options.given_values(None, assignments, {"seed": seed, "split.seed": split_seed})
+    with Display().active() as display:
+        record, run_folder = importing.import_run(folder, label, place, data, overrides, display)
+        tracker = options.open_tracker(place, display)
+        tracker(record, run_folder)
+    show_result(record, run_folder, tracker.run_id, as_json)

@@ -1,0 +1,40 @@
+"""The folder in which rankings travel: `session-<t>/<dataset>-guess.jsonl` or `session-<t>/<dataset>.run`."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from harness.storage import replacing, write_json
+
+FORMAT_VERSION = 1
+DESCRIPTION = "benchmark.json"
+KILT_SUFFIX, TREC_SUFFIX = "-guess.jsonl", ".run"
+
+
+class Description(BaseModel):
+    """Which data and split a folder's files refer to, so that they cannot be scored against another."""
+
+    format_version: int = FORMAT_VERSION
+    data: str
+    digest: str
+    settings: dict[str, Any]
+    search_mode: str = "exact"
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / DESCRIPTION, self.model_dump())
+
+
+def session_folder(folder: Path, session: int) -> Path:
+    return folder / f"session-{session}"
+
+
+def write_text_lines(path: Path, lines: Iterable[str]) -> None:
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(line + "\n" for line in lines)
+
+
+def write_records(path: Path, records: Iterable[object]) -> None:
+    write_text_lines(path, map(json.dumps, records))

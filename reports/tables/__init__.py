@@ -1,0 +1,1 @@
+"""Each table of the report, as a `reports.table.Table`."""
