@@ -46,7 +46,7 @@ def search_contenders(
     @torch.inference_mode()
     def encoder_only(batch: int, count: int) -> None:
         rows = inputs.take(np.argsort(inputs.lengths[:count]))
-        encode(network_of(backbone.model).encoder, rows, backbone.model.device)
+        encode(network_of(backbone.model, searching=True).encoder, rows, backbone.model.device)
 
     budget = [SearchSettings().batch_tokens]
     return {

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import truediv
 from typing import Any
 
 import torch
@@ -48,7 +49,7 @@ def race(contenders: Mapping[str, Contender], count: int, trial_count: int, repe
 
 
 def print_race(title: str, unit: str, contenders: Mapping[str, Contender]) -> None:
-    """The first contender is the peer."""
+    """The first contender is the peer. A ratio is the median of each turn's, which a drifting machine moves least."""
     peer = next(iter(contenders.values()))
     rows = [
         [
@@ -56,7 +57,7 @@ def print_race(title: str, unit: str, contenders: Mapping[str, Contender]) -> No
             each.batch,
             f"{each.rate:.1f}",
             f"{min(each.rates):.1f}–{max(each.rates):.1f}",
-            f"{each.rate / peer.rate:.2f}x",
+            f"{statistics.median(map(truediv, each.rates, peer.rates)):.2f}x",
         ]
         for name, each in contenders.items()
     ]

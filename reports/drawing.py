@@ -4,8 +4,8 @@ import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 from reports.rows import Row
 
 WIDTH = 7.0  # inches: the text of a two-column page
+_LINE_CHARACTERS, _HANDLE_CHARACTERS = 115, 9  # that width, and a legend's line and marker, in letters
 
 # Their lengths share no factor, so looks are slow to repeat; markers and dashes tell them apart in grey.
 _COLOURS = (
@@ -47,12 +48,22 @@ _SETTINGS: Any = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Picture:
+    figure: Figure
     name: str
     caption: str
-    pdf: bytes
-    png: bytes
+    _rendered: dict[str, bytes] = field(default_factory=dict)
+
+    def render(self, kind: Literal["pdf", "png"]) -> bytes:
+        if kind not in self._rendered:
+            with styled(), io.BytesIO() as file:
+                self.figure.savefig(
+                    file, format=kind, dpi=200, metadata={"CreationDate": None} if kind == "pdf" else None
+                )
+                self._rendered[kind] = file.getvalue()
+            self.figure.set_layout_engine("none")  # laying out is the slow part, and is done
+        return self._rendered[kind]
 
 
 def look(row: Row) -> dict[str, Any]:
@@ -80,7 +91,9 @@ def panels(
 ) -> tuple[Figure, list[Axes]]:
     """`count` panels, each `height` inches tall, above a legend of the rows."""
     columns, longest = min(columns, count), max((len(row.name) for row in legend), default=1)
-    lines, legend_columns = -(-count // columns), max(1, min(5, len(legend), 115 // (longest + 9)))
+    fits_a_line = sum(len(row.name) + _HANDLE_CHARACTERS for row in legend) <= _LINE_CHARACTERS
+    legend_columns = max(1, len(legend) if fits_a_line else _LINE_CHARACTERS // (longest + _HANDLE_CHARACTERS))
+    lines = -(-count // columns)
     figure = Figure((WIDTH, height * lines + 0.17 * -(-len(legend) // legend_columns) + 0.1), layout="constrained")
     axes = list(figure.subplots(lines, columns, squeeze=False, **shared).flat)
     for spare in axes[count:]:
@@ -90,11 +103,3 @@ def panels(
         names = [row.name for row in legend]
         figure.legend(handles, names, loc="outside lower center", ncols=legend_columns, frameon=False, handlelength=3)
     return figure, axes[:count]
-
-
-def saved(figure: Figure, name: str, caption: str) -> Picture:
-    pdf, png = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=200)
-    figure.set_layout_engine("none")  # laying out is the slow part, and is done
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return Picture(name, caption, pdf.getvalue(), png.getvalue())

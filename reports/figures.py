@@ -4,22 +4,25 @@ import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from harness.metrics.continual import vertical_performance
 from harness.running.record import RunRecord
 from reports.analysis import Analysis
 from reports.comparison import compare
-from reports.drawing import Picture, look, panels, saved, styled
+from reports.drawing import Picture, look, panels, styled
 from reports.names import TASK_NAMES, metric_name
 from reports.rows import Repeat
 from reports.tables.cost import Costs, hardware_note
 
 _FOLLOWED_SESSIONS = 3
 _MAX_LABELLED_SESSIONS = 6
+_PALE_BLUES = LinearSegmentedColormap.from_list("pale blues", ["#f0f6fc", "#4f9bcb"])  # black figures stay legible
 
 Series = Callable[[Repeat], Sequence[float | None]]
 
@@ -47,7 +50,7 @@ def vp_by_task(analysis: Analysis) -> Picture:
     figure, axes = panels(len(series), 3, 1.9, analysis.rows)
     for panel, (title, values) in zip(axes, series.items(), strict=True):
         _lines(panel, analysis, title, 0, values)
-    return saved(figure, "tasks", f"{analysis.subject} for each session's own queries (VP), by task. Scales differ.")
+    return Picture(figure, "tasks", f"{analysis.subject} for each session's own queries (VP), by task. Scales differ.")
 
 
 def forgetting(analysis: Analysis) -> Picture:
@@ -59,7 +62,7 @@ def forgetting(analysis: Analysis) -> Picture:
     figure, axes = panels(min(_FOLLOWED_SESSIONS, len(analysis.comparison.sessions) - 1), 3, 2.2, analysis.rows)
     for i, panel in enumerate(axes):
         _lines(panel, analysis, f"Queries of session {i}", i, partial(column, i))
-    return saved(figure, "forgetting", f"Forgetting: {analysis.subject} as later sessions arrive. Scales differ.")
+    return Picture(figure, "forgetting", f"Forgetting: {analysis.subject} as later sessions arrive. Scales differ.")
 
 
 def trade_off(analysis: Analysis) -> Picture | None:
@@ -73,7 +76,7 @@ def trade_off(analysis: Analysis) -> Picture | None:
     for panel, (field, (label, unit)) in zip(axes, quantities.items(), strict=True):
         scale = getattr(costs[direct], field) if direct else 1
         for row, own in costs.items():
-            style = look(row) | {"linestyle": "none", "markersize": 6.5}
+            style: dict[str, Any] = look(row) | {"linestyle": "none", "markersize": 6.5}
             panel.plot(getattr(own, field) / scale, row.means(lambda run: analysis.summary(run).vp)[last], **style)
         panel.set_xlabel(f"{label} relative to {direct.name}" if direct else f"{label} ({unit})")
         panel.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}" + "×" * bool(direct)))
@@ -84,7 +87,7 @@ def trade_off(analysis: Analysis) -> Picture | None:
         f"{analysis.subject} in the last session against storage and training time. Up and left is better. Of "
         f"each session's adapters only the slowest counts. {hardware_note(analysis.comparison)}"
     )
-    return saved(figure, "trade-off", caption)
+    return Picture(figure, "trade-off", caption)
 
 
 def heat_map(analysis: Analysis) -> Picture:
@@ -97,19 +100,18 @@ def heat_map(analysis: Analysis) -> Picture:
     low, high = np.nanmin(matrices), np.nanmax(matrices)
     figure, axes = panels(len(matrices), 4, 1.9 if len(matrices) > 3 else 2.5)
     for panel, row, matrix in zip(axes, analysis.rows, matrices, strict=True):
-        mesh = panel.pcolormesh(range(size), range(size), matrix, cmap="Blues", vmin=low - (high - low) / 8, vmax=high)
+        mesh = panel.pcolormesh(range(size), range(size), matrix, cmap=_PALE_BLUES, vmin=low, vmax=high)
         ticks = range(0, size, -(-size // _MAX_LABELLED_SESSIONS))
         panel.set(title=textwrap.fill(row.name, 28), xticks=ticks, yticks=ticks, aspect="equal")
         panel.invert_yaxis()
         panel.tick_params(length=0)
         panel.spines[:].set_visible(False)
         for t, i in np.argwhere(np.isfinite(matrix)) if size <= _MAX_LABELLED_SESSIONS else []:
-            ink = "white" if mesh.norm(matrix[t, i]) > 0.6 else "black"
-            panel.text(i, t, f"{matrix[t, i]:.1f}", ha="center", va="center", size=6, color=ink, in_layout=False)
+            panel.text(i, t, f"{matrix[t, i]:.1f}", ha="center", va="center", size=6, in_layout=False)
     figure.supxlabel("Queries of session i", size=8)
     figure.supylabel("After session t", size=8)
     figure.colorbar(mesh, ax=axes, shrink=min(0.8, 4 / len(axes)), label=f"{metric_name(analysis.metric)} (%)")
-    return saved(figure, "matrix", f"The matrix P(t,i): {analysis.subject}.")
+    return Picture(figure, "matrix", f"The matrix P(t,i): {analysis.subject}.")
 
 
 def all_figures(analysis: Analysis) -> list[Picture]:
@@ -124,4 +126,4 @@ def run_figures(record: RunRecord, folder: Path) -> dict[str, bytes]:
     analysis = Analysis(comparison, record.data.metric, comparison.rows[0])
     with styled():
         pictures = [draw(analysis) for draw in (vp_by_task, forgetting, heat_map) if len(record.sessions) > 1]
-    return {f"{picture.name}.png": picture.png for picture in pictures}
+    return {f"{picture.name}.png": picture.render("png") for picture in pictures}

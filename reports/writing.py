@@ -52,8 +52,8 @@ def _html(report: Report) -> Files:
 def _pictures(report: Report) -> Files:
     for chapter in report.chapters:
         for picture in chapter.pictures:
-            yield f"{chapter.comparison.slug}/{picture.name}.pdf", picture.pdf
-            yield f"{chapter.comparison.slug}/{picture.name}.png", picture.png
+            yield f"{chapter.comparison.slug}/{picture.name}.pdf", picture.render("pdf")
+            yield f"{chapter.comparison.slug}/{picture.name}.png", picture.render("png")
 
 
 FORMATS: dict[str, Callable[[Report], Files]] = {"latex": _latex, "markdown": _markdown, "csv": _csv, "html": _html}

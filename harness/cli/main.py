@@ -1,6 +1,8 @@
 """The `harness` command."""
 
+import atexit
 import errno
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -38,6 +40,10 @@ def harness(
 
 
 def main() -> None:
+    # torch, transformers and MLflow hold millions of objects, which the collector would walk for seconds
+    # while they are imported, and once more at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # A scheduler's SIGTERM unwinds like Ctrl-C, so that the record and MLflow say "interrupted".
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:

@@ -39,7 +39,8 @@ class _SessionReader:
 
     def read(self, session: int, judged: Sequence[JudgedQuery]) -> tuple[list[list[Hit]], list[str]]:
         """A ranking for each query, and notices."""
-        rankings, unanswered, surplus = {}, 0, 0
+        rankings: dict[tuple[str, str], list[Hit]] = {}
+        unanswered = surplus = 0
         for dataset in dict.fromkeys(item.dataset for item in judged):
             file = self._file(session, dataset)
             predictions = trec.read_run(file) if file.suffix.lower() == TREC_SUFFIX else read_predictions(file)
@@ -101,7 +102,7 @@ def import_run(
 ) -> tuple[RunRecord, Path]:
     """The new record and its folder. Importing the same label and seeds again replaces it."""
     described = _description(folder)
-    if not (data := data or (described and described.data)):
+    if not (data := data or (described.data if described else None)):
         raise UserError(f"{folder} has no {DESCRIPTION}. Say with --data what its rankings were made on.")
     prepared = Catalog(workspace, reporter).open(data)
     manifest, protocol = (

@@ -1,15 +1,16 @@
 """BART and T5 in one shape, so that one training pass and one decoder serve both.
 
-A `Network` holds no weights of its own: it calls the modules of a transformers model, adapters included.
+A `Network` calls the modules of a transformers model, adapters included.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
 from torch.nn import functional
+
+from harness.neural.sparse import SparseReluProjection
 
 Map = Callable[[Tensor], Tensor]
 
@@ -69,18 +70,21 @@ def _t5_attention(module: Any, norm: Map) -> Attention:
     return Attention(module.q, module.k, module.v, module.o, norm)
 
 
-def _t5_feed_forward(module: Any, dropout: float, hidden: Tensor) -> Tensor:
-    gated = hasattr(module, "wi_0")
-    inner = module.act(module.wi_0(hidden)) * module.wi_1(hidden) if gated else module.act(module.wi(hidden))
-    return module.wo(_dropped(inner, dropout))
+def _t5_feed_forward(module: Any, dropout: float, searching: bool) -> Map:
+    if hasattr(module, "wi_0"):
+        return lambda hidden: module.wo(_dropped(module.act(module.wi_0(hidden)) * module.wi_1(hidden), dropout))
+    if searching and isinstance(module.act, nn.ReLU) and isinstance(module.wo, nn.Linear) and module.wo.weight.is_cpu:
+        project = SparseReluProjection(module.wo)
+        return lambda hidden: project(module.wi(hidden))
+    return lambda hidden: module.wo(_dropped(module.act(module.wi(hidden)), dropout))
 
 
-def _t5_stack(stack: Any, output_scale: float, dropout: float) -> Stack:
+def _t5_stack(stack: Any, output_scale: float, dropout: float, searching: bool) -> Stack:
     layers = [
         Layer(
             _t5_attention(first.SelfAttention, first.layer_norm),
             _t5_attention(middle[0].EncDecAttention, middle[0].layer_norm) if middle else None,
-            partial(_t5_feed_forward, last.DenseReluDense, dropout),
+            _t5_feed_forward(last.DenseReluDense, dropout, searching),
             last.layer_norm,
         )
         for first, *middle, last in (block.layer for block in stack.block)
@@ -97,9 +101,9 @@ def _t5_stack(stack: Any, output_scale: float, dropout: float) -> Stack:
     )
 
 
-def _t5(model: Any, dropout: float) -> Network:
+def _t5(model: Any, dropout: float, searching: bool) -> Network:
     scale = model.config.d_model**-0.5 if model.config.scale_decoder_outputs else 1.0
-    stacks = _t5_stack(model.encoder, 1.0, dropout), _t5_stack(model.decoder, scale, dropout)
+    stacks = _t5_stack(model.encoder, 1.0, dropout, searching), _t5_stack(model.decoder, scale, dropout, searching)
     return Network(*stacks, model.lm_head.weight, None)
 
 
@@ -140,12 +144,10 @@ def _bart(model: Any, dropout: float) -> Network:
     return Network(*stacks, model.lm_head.weight, model.final_logits_bias[0])
 
 
-_ARCHITECTURES = {"t5": _t5, "bart": _bart}
-
-
 def is_supported(model: Any) -> bool:
-    return model.config.model_type in _ARCHITECTURES
+    return model.config.model_type in ("t5", "bart")
 
 
-def network_of(model: Any, dropout: float = 0.0) -> Network:
-    return _ARCHITECTURES[model.config.model_type](model, dropout)
+def network_of(model: Any, dropout: float = 0.0, *, searching: bool = False) -> Network:
+    """A network for `searching` may take copies of weights, and gives no gradients."""
+    return _t5(model, dropout, searching) if model.config.model_type == "t5" else _bart(model, dropout)

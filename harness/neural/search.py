@@ -85,7 +85,7 @@ class Searcher:
 
     def __init__(self, model: Any, punctuation: Punctuation, settings: SearchSettings, cache: EncoderCache) -> None:
         self._model, self._punctuation, self._settings, self._cache = model, punctuation, settings, cache
-        self._network = network_of(model) if is_supported(model) else None
+        self._network = network_of(model, searching=True) if is_supported(model) else None
 
     def rules(self, k: int) -> Rules:
         settings, beams = self._settings, max(self._settings.beams, k)

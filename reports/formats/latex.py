@@ -45,7 +45,7 @@ def _character(character: str) -> str:
         return _SIGNS[character]
     if character.isascii():
         return character if character.isprintable() else " "
-    base, *accents = unicodedata.normalize("NFD", character)
+    base, *accents = list(unicodedata.normalize("NFD", character))
     if base.isascii() and base.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{base}}}"
     # pdfLaTeX stops at a script that it has no font for.
@@ -69,7 +69,7 @@ def _cell(cell: Cell, column: Column) -> str:
         # Hung in the margin, so that the digits of a column stay aligned.
         mark = f"$^{{{escape(cell.mark).strip('$')}}}$"
         text += mark if detail else rf"\rlap{{{mark}}}"
-    return rf"{text}\,{{\scriptsize {detail}}}" if detail else text
+    return rf"{text}~{{\scriptsize {detail}}}" if detail else text
 
 
 def _floats(sections: Sequence[Section]) -> Iterator[list[Section]]:

@@ -106,7 +106,7 @@ def significance(analysis: Analysis) -> Table:
     means = np.array([[estimate.mean for estimate in analysis.estimates(row)] for row in rows], float)
     sections = []
     for name in _OVERALL:
-        m, lines = analysis.measures.index(name), []
+        m, lines = analysis.measures.index(name), list[list[Cell]]()
         for r, row in enumerate(rows):
             own = Figure(_known(means[r, m]).value, interval=statistics.interval(inference.draws[r, :, m]))
             difference = None if row is reference else _known(means[r, m] - means[rows.index(reference), m]).value

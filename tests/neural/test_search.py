@@ -7,6 +7,7 @@ import torch
 from harness.documents import Query
 from harness.errors import DivergedError
 from harness.neural import search as search_module
+from harness.neural import sparse
 from harness.neural.generate import search_by_generate
 from harness.neural.pairs import Pair
 from harness.neural.search import EncoderCache, Searcher, SearchSettings
@@ -94,6 +95,17 @@ def test_three_pages_and_ten_beams_give_three_hits_whatever_the_checkpoint_prefe
     backbone.model.generation_config.update(**preferences)
     assert search(backbone, TEXTS) == plain
     assert all(sorted(pages) == [0, 1, 2] for pages in pages_of(plain))
+
+
+def test_skipping_the_inactive_units_of_a_relu_changes_no_score_and_hides_no_nan(monkeypatch):
+    backbone = backbone_of("t5", MANY)
+    monkeypatch.setattr(sparse, "_MAX_DENSITY", 0)
+    dense = search(backbone, TEXTS)
+    monkeypatch.setattr(sparse, "_MAX_DENSITY", 1)
+    assert_same(search(backbone, TEXTS), dense)
+    backbone.model.encoder.block[0].layer[1].DenseReluDense.wi.weight[3] = torch.nan
+    with pytest.raises(DivergedError):
+        search(backbone, TEXTS)
 
 
 def test_the_depth_is_not_capped_by_the_beam_width():

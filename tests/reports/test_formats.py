@@ -32,7 +32,7 @@ def test_the_best_is_bold_in_its_direction_and_figures_that_print_alike_tie():
 def test_latex():
     text = latex.render(TABLE, "label")
     assert r"Method & AP $\uparrow$ & BWT $\downarrow$ \\" in text
-    assert r"\textbf{50.00}\,{\scriptsize $\pm$1.00} & 0.00 \\" in text
+    assert r"\textbf{50.00}~{\scriptsize $\pm$1.00} & 0.00 \\" in text
     assert r"a\_b \& 5\% \#1 \$x\$ \{y\} \textasciitilde{} \textasciicircum{} \textbackslash{} \L{}\'{o}d\'{z}" in text
     assert text.isascii()
 
