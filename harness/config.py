@@ -48,6 +48,9 @@ class RunConfig:
     def values(self) -> dict[str, Any]:
         return _values(self.protocol, self.settings)
 
+    def unused(self) -> list[str]:
+        return [leaf.key for leaf in leaves(self.settings) if not leaf.used]
+
 
 def resolve(
     method: str,

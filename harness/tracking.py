@@ -177,7 +177,8 @@ class Tracker:
         started = int(record.started_at.timestamp() * 1000)
         run = self.find(record.uid) or client.create_run(self.experiment_id, started, tags)
         run_id, known = run.info.run_id, run.data.tags
-        params = [Param(metric_key(key), str(value)) for key, value in record.settings.items()]
+        settings = record.settings | dict.fromkeys(record.unused, "(unused)")
+        params = [Param(metric_key(key), str(value)) for key, value in settings.items()]
         changed = [RunTag(key, value) for key, value in tags.items() if known.get(key) != value]
         client.log_batch(run_id, params=[] if run.data.params else params, tags=changed)
         if not (run.inputs and run.inputs.dataset_inputs):
@@ -203,7 +204,8 @@ class Tracker:
         with tempfile.TemporaryDirectory() as figures:
             for name, content in (self._illustrate(record, folder) if self._illustrate else {}).items():
                 (Path(figures) / name).write_bytes(content)
-            self.client.log_artifacts(run_id, figures, "figures")
+            # At the top, since MLflow's comparison of runs shows only the files there.
+            self.client.log_artifacts(run_id, figures)
 
     def _log_points(self, run_id: str, points: Iterator[Point], result: SessionResult) -> None:
         from mlflow.entities import Metric

@@ -1,6 +1,8 @@
 """The one folder that holds prepared data, cached stages, run records and MLflow's database."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -8,6 +10,7 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from harness.errors import UserError
+from harness.reporter import Reporter
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,14 @@ class Workspace:
         folder = self.root / "locks"
         folder.mkdir(parents=True, exist_ok=True)
         return FileLock(folder / f"{name}.lock")
+
+    @contextmanager
+    def holding(self, name: str, reporter: Reporter) -> Iterator[None]:
+        """Hold a lock that another process may have for long, and say so if it does."""
+        if self.is_locked(name):
+            reporter.notice(f"Waiting for another process, which is working on {name}.")
+        with self.lock(name):
+            yield
 
     def is_locked(self, name: str) -> bool:
         try:

@@ -9,12 +9,11 @@ from typing import NamedTuple, TypeVar
 from harness.data.split import SplitSettings
 from harness.hashing import derive_seed, digest
 from harness.running.record import RunRecord
-from reports.names import PAPER_NAMES, paper_order, row_names
+from reports.names import PAPER_NAMES, SEEDS, paper_order, row_names
 from reports.rows import Repeat, Row
 
 T = TypeVar("T")
 
-_SEEDS = ("seed", "split.seed")
 _USUAL_SPLIT = {f"split.{key}": value for key, value in SplitSettings().model_dump(mode="json").items()}
 
 
@@ -29,7 +28,7 @@ class Ground(NamedTuple):
     @classmethod
     def of(cls, record: RunRecord) -> "Ground":
         settings = record.settings
-        unusual = [key for key, usual in _USUAL_SPLIT.items() if key not in _SEEDS and settings[key] != usual]
+        unusual = [key for key, usual in _USUAL_SPLIT.items() if key not in SEEDS and settings[key] != usual]
         shape = ", ".join(f"{key.removeprefix('split.')}={settings[key]}" for key in unusual)
         return cls(record.data.digest, record.search_mode, settings["evaluation.queries"], shape)
 
@@ -76,7 +75,7 @@ class Comparison:
     def find(self, method: str, ablation: str | None = None) -> Row | None:
         """The row of that variant which is nearest to its profile."""
         rows = [row for row in self.rows if row.variant == (method, ablation)]
-        return min(rows, key=lambda row: len(row.record.changed.keys() - set(_SEEDS)), default=None)
+        return min(rows, key=lambda row: len(row.record.changed.keys() - set(SEEDS)), default=None)
 
     def seeds_note(self, rows: Sequence[Row] | None = None) -> str:
         counts = sorted({len(row.repeats) for row in rows or self.rows})
@@ -95,7 +94,7 @@ def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 
 def _identity(repeat: Repeat) -> str:
     record = repeat.record
-    settings = {key: value for key, value in record.settings.items() if key not in _SEEDS}
+    settings = {key: value for key, value in record.settings.items() if key not in SEEDS}
     return digest(record.method, record.ablation, settings, record.fingerprints)
 
 

@@ -6,6 +6,8 @@ from harness.running.record import RunRecord
 
 Variant = tuple[str, str | None]
 
+SEEDS = ("seed", "split.seed")
+
 PAPER_NAMES: dict[Variant, str] = {
     ("title_match", None): "Title match",
     ("bm25", None): "BM25",
@@ -50,7 +52,7 @@ def _plain_name(record: RunRecord) -> str:
 
 def _traits(record: RunRecord) -> list[dict[str, object]]:
     """What can tell two rows apart, from the briefest account to the fullest."""
-    settings = {key: value for key, value in record.settings.items() if key not in ("seed", "split.seed")}
+    settings = {key: value for key, value in record.settings.items() if key not in SEEDS}
     changed = {key: settings[key] for key in record.changed if key in settings}
     return [
         {"method": record.method, "ablation": record.ablation, "profile": record.profile, **changed},

@@ -15,7 +15,7 @@ from reports.rows import Repeat, Row
 from reports.statistics import Test
 from reports.table import Table
 from reports.tables import diagnostics, effectiveness
-from reports.tables.benchmark import benchmark_statistics
+from reports.tables.benchmark import benchmark_statistics, provenance
 from reports.tables.case_study import case_study, named_queries
 from reports.tables.cost import cost
 from reports.texts import Texts
@@ -93,6 +93,7 @@ def _chapter(comparison: Comparison, options: ReportOptions, store: Store | None
         cost(comparison),
         case_study(analysis, texts, options.cases),
         benchmark_statistics(comparison),
+        provenance(comparison),
     ]
     said: dict[str, dict[str, None]] = {}
     for row in comparison.rows:

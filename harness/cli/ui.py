@@ -30,7 +30,7 @@ def ui(
             probe.bind((HOST, port))
         except OSError as error:
             raise UserError(f"Cannot serve on port {port} ({error.strerror}). Choose another with --port.") from error
-    print(f"http://{HOST}:{port}/#/experiments/{tracker.experiment_id}/runs", flush=True)
+    print(f"http://{HOST}:{port}/#/experiments/{tracker.experiment_id}/runs?workflowType=machine_learning", flush=True)
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port), "--workers", "1"]
     command += ["--backend-store-uri", tracker.uri, "--artifacts-destination", str(tracker.artifact_folder)]
     # MLflow's job runner starts several more processes, which viewing runs has no use for.

@@ -104,13 +104,13 @@ class Catalog:
     def _from_folder(self, name: str, path: Path, force: bool) -> Data:
         source = KiltFolder.scan(path)
         signature = source.signature()
-        with self._workspace.lock(f"data-{name}"):
+        with self._workspace.holding(f"data-{name}", self._reporter):
             current = None if force else self._current(name, signature)
             return current or self._add(name, source, path, signature)
 
     def _demo(self, name: str, pages: int, seed: int, force: bool) -> Data:
         signature = f"demo version {generate.VERSION}, {pages} pages, seed {seed}"
-        with self._workspace.lock(f"data-{name}"):
+        with self._workspace.holding(f"data-{name}", self._reporter):
             if not force and (current := self._current(name, signature)):
                 return current
             folder = self._workspace.data / ".generated" / name

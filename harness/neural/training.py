@@ -64,6 +64,8 @@ class Job:
     def spool(self, parts: Iterable[Examples]) -> Examples:
         examples = Examples.spool(parts, self.folder / "examples", self.context.reporter)
         self.context.reporter.measure(f"{self.name}/examples", len(examples))
+        if not len(examples):
+            self.context.reporter.notice(f"The data gives no example for {self.name}, so that training was skipped.")
         return examples
 
 

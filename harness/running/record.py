@@ -92,7 +92,10 @@ class Summary(BaseModel):
 
 
 class RunRecord(BaseModel):
-    """`id` follows from the config and data. `uid` tells this computation from those that it `replaces`."""
+    """`id` follows from the config and data. `uid` tells this computation from those that it `replaces`.
+
+    Of the `settings`, the user has `changed` some, and the `unused` ones had no effect.
+    """
 
     format_version: int = FORMAT_VERSION
     id: str
@@ -109,6 +112,7 @@ class RunRecord(BaseModel):
     depth: int
     settings: dict[str, Any]
     changed: dict[str, Any]
+    unused: list[str] = []
     fingerprints: dict[str, str]
     data: DataInfo
     sessions: list[SessionResult] = []

@@ -19,7 +19,6 @@ from harness.running.plan import Step, plan_run
 from harness.running.record import RECORD, Cost, DataInfo, RunRecord, SessionResult
 from harness.running.scoring import ScoreSheets, scoring_notices
 from harness.running.stages import Stage, StageCache
-from harness.settings import leaves
 from harness.workspace import Workspace
 
 Observer = Callable[[RunRecord, Path], None]
@@ -44,7 +43,7 @@ class Run:
         if not any(len(self.benchmark.query_indices(queries, session)) for session in self.benchmark.sessions):
             raise UserError(f"{self.data.name} has no {queries} queries. They come from <dataset>-train-kilt.jsonl.")
         self.plan = plan_run(config, self.benchmark)
-        if idle := [leaf.key for leaf in leaves(config.settings) if leaf.key in config.changed and not leaf.used]:
+        if idle := [key for key in config.unused() if key in config.changed]:
             self._context.reporter.notice(f"With the other settings as they are, {', '.join(idle)} has no effect.")
         self._cache = StageCache(workspace, self._context.reporter)
 
@@ -71,7 +70,7 @@ class Run:
             if observer:
                 observer(record, self.folder)
 
-        with self._workspace.lock(f"run-{self.folder.name}"):
+        with self._workspace.holding(f"run-{self.folder.name}", self._context.reporter):
             record = self._opened_record(force)
             record.label = label or record.label
             if record.status == "finished":
@@ -115,6 +114,7 @@ class Run:
             depth=self.plan.depth,
             settings=config.values(),
             changed=config.changed,
+            unused=config.unused(),
             fingerprints=self.plan.fingerprints,
             data=DataInfo.of(self.data.name, self.benchmark),
         )

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import Timeout
 from pydantic import BaseModel, ValidationError
 
 from harness.errors import FileError
@@ -74,20 +73,12 @@ class StageCache:
 
     def obtain(self, key: str, parent: Stage | None, compute: Compute, *, force: bool = False) -> Stage:
         """The cached stage, or a new one. Of two processes that need it, one computes and the other waits."""
-        lock = self._workspace.lock(f"stage-{key[:24]}")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            with self._display.progress("Waiting for another process that has this stage", None):
-                lock.acquire()
-        try:
+        with self._workspace.holding(f"stage-{key[:24]}", self._display):
             if not force and (stage := self.find(key, parent)):
                 if stage.is_intact():
                     return stage
                 self._display.notice(f"The cached stage {stage.folder} is damaged, so it is computed again.")
             return self._compute(key, parent, compute, force)
-        finally:
-            lock.release()
 
     def _folder(self, key: str) -> Path:
         return self._workspace.stages / key[:24]

@@ -86,7 +86,7 @@ def _floats(sections: Sequence[Section]) -> Iterator[list[Section]]:
 
 
 def _tabular(table: Table, sections: list[Section]) -> Iterator[str]:
-    alignments = ("p{0.8\\linewidth}" if each.wraps else "l" if each.digits is None else "r" for each in table.columns)
+    alignments = (r"p{0.72\linewidth}" if each.wraps else "l" if each.digits is None else "r" for each in table.columns)
     yield rf"\begin{{tabular}}{{{''.join(alignments)}}}"
     yield r"\toprule"
     yield " & ".join(escape(column.heading) for column in table.columns) + r" \\"

@@ -1,7 +1,8 @@
-"""The paper's Table 1."""
+"""What was measured: the benchmark (the paper's Table 1), and the runs behind each row."""
 
 from reports.comparison import Comparison
-from reports.names import TASK_NAMES
+from reports.names import SEEDS, TASK_NAMES
+from reports.rows import Row
 from reports.table import Cell, Column, Figure, Section, Table
 
 
@@ -26,3 +27,16 @@ def benchmark_statistics(comparison: Comparison) -> Table:
     caption = f"Training queries (R0) and each session's {comparison.ground.queries} queries in {comparison.title}."
     columns = [Column("Data set"), Column("Task"), Column("R0", 0), *(Column(f"Q{t}", 0) for t in comparison.sessions)]
     return Table("benchmark", "The benchmark", caption, columns, sections)
+
+
+def provenance(comparison: Comparison) -> Table:
+    def account(row: Row) -> str:
+        record = row.record
+        changed = [f"{key}={value}" for key, value in record.changed.items() if key not in SEEDS]
+        setup = ", ".join([*filter(None, row.variant), f"profile {record.profile}", *changed])
+        runs = ", ".join(f"{run.record.id} (split {run.split_seed}, seed {run.seed})" for run in row.repeats)
+        return f"{setup}. Runs: {runs}."
+
+    lines = [[row.name, account(row)] for row in comparison.rows]
+    caption = f"The method, profile, changed settings and runs of each row for {comparison.title}."
+    return Table("runs", "The runs", caption, [Column("Row"), Column("Setup", wraps=True)], [Section(lines)])

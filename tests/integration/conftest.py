@@ -42,6 +42,6 @@ def tab():
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=program("chromium"), args=quiet)
         page = browser.new_page(viewport={"width": 1500, "height": 1000})
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(60_000)
         yield page
         browser.close()

@@ -19,7 +19,7 @@ from harness.running.stages import StageCache
 from harness.tasks import Task
 from harness.workspace import Workspace
 from methods.variants import CorpusBrainPlusPlus
-from tests.builders import Listener, make_run, rankings_of, session_of
+from tests.builders import Listener, kilt_folder, make_run, rankings_of, session_of
 
 TASKS = [str(task) for task in Task if task is not Task.GENERIC]
 SMALL = {"split__sessions": 3, "evaluation__depth": 2, "search__beams": 2, "update__held_out_pages": 2}
@@ -185,6 +185,7 @@ def test_individual_is_the_same_through_session_1_and_then_starts_afresh(full, s
 def test_direct_reuses_the_base_session_trains_nothing_and_still_finds_new_pages(full, shared):
     watched = watch(shared, "direct")
     assert watched.fits == {}
+    assert "rehearsal.strategy" in set(watched.record.unused) - set(full.record.unused)
     assert watched.record.sessions[0] == full.record.sessions[0]
     [ranking] = restore(watched.record, shared, Context()).retriever.search([Query("anything")], 24)
     assert sorted(hit.page for hit in ranking) == list(range(24))
@@ -235,3 +236,13 @@ def test_bart_runs_with_the_papers_search_and_fast_mode_is_recorded(shared):
     settings = {"search__docids": 2, "search__length_penalty": 1, "search__mode": "fast"}
     record = watch(shared, "corpusbrainpp", backbone__model="random:bart", **settings).record
     assert (record.status, record.search_mode, record.remarks) == ("finished", "fast", ["synthetic", "fast search"])
+
+
+def test_data_without_labels_or_anchors_runs_and_says_what_was_skipped(tmp_path, workspace):
+    folder = kilt_folder(tmp_path / "bare", train=[])
+    for name in ("wned", "trex", "mine"):
+        (folder / f"{name}-dev-kilt.jsonl").write_bytes((folder / "nq-dev-kilt.jsonl").read_bytes())
+    (folder / "tasks.json").write_text('{"mine": "generic"}')
+    notices = " ".join(make_run(workspace, "corpusbrainpp", folder, **SMALL).execute().notices)
+    for skipped in ("no example for finetuning", "no example for entity_linking", "no relation detector"):
+        assert skipped in notices

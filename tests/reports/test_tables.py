@@ -121,6 +121,13 @@ def test_breakdowns_and_bias_equal_a_direct_count(tables, runs):
     assert values(tables["cost"].sections[0].rows[0])[-1] == pytest.approx(1000 * cost.search_seconds / cost.queries)
 
 
+def test_each_row_names_its_profile_changes_and_runs(tables, runs):
+    assert tables["runs"].sections[0].rows[1] == [
+        "Individual",
+        f"corpusbrainpp, individual, profile smoke, b=1.0. Runs: {runs[1].record.id} (split 0, seed 0).",
+    ]
+
+
 def test_recall_beyond_a_runs_depth_is_a_dash_and_settings_become_columns(finished):
     [comparison], _ = compare([finished("bm25", evaluation__depth=100), finished("title_match")])
     table = diagnostics.recall(comparison, by=["k1"])

@@ -10,6 +10,8 @@ from harness.data.split import arrival_order
 from harness.reporter import Reporter
 from harness.running.journal import JournalReporter
 from harness.running.runner import Run
+from reports.report import build_report
+from reports.rows import Repeat
 from tests.builders import kilt_folder, make_run, query, write_lines
 
 
@@ -67,3 +69,12 @@ def test_cost_counts_parts_both_ways_and_survives_a_restart(tmp_path, monkeypatc
     with reporter.recording(file) as journal, reporter.independent("b"):
         clock[0] += 4
     assert (journal.seconds, journal.parallel_seconds) == (15, 11)
+
+
+def test_a_session_without_any_query_is_undefined_in_the_record_and_in_a_report(tmp_path, workspace):
+    last = str(arrival_order(map(str, range(20)), 0)[-1])
+    run = make_run(workspace, "title_match", kilt_folder(tmp_path / "data", dev=[query("q", f"Page {last}", [last])]))
+    record = run.execute()
+    assert record.summary().figures == [None, None, None, None, 100, None, None, None]
+    [row] = build_report([Repeat(record, run.folder)]).chapters[0].tables[0].sections[0].rows
+    assert [cell.value for cell in row[1:]] == record.summary().figures
