@@ -1,6 +1,7 @@
 """From text to BM25's terms, after Lucene's English analyser."""
 
 import re
+import unicodedata
 
 import Stemmer
 from bm25s.stopwords import STOPWORDS_EN
@@ -15,7 +16,7 @@ _STEMMER = Stemmer.Stemmer("porter")
 
 def terms(text: str) -> list[str]:
     """Lower case, without possessives, stop words or KILT's markers, Porter-stemmed."""
-    words = _WORD.findall(without_markers(text).lower().replace("’", "'"))
+    words = _WORD.findall(unicodedata.normalize("NFC", without_markers(text)).lower().replace("’", "'"))
     kept = [word for word in (word.removesuffix("'s") for word in words) if word not in _STOP_WORDS]
     # Porter's own program, which Lucene follows, leaves short words alone; "s" would stem to nothing.
     return [word if len(word) <= 2 else stem for word, stem in zip(kept, _STEMMER.stemWords(kept), strict=True)]

@@ -1,18 +1,14 @@
 """The floor for any method that generates titles: what copying from the query is worth."""
 
 import json
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from harness import prose
 from harness.documents import Query
 from harness.retriever import Context, ContinualRetriever, Hit, Labels, Ranking, Recipe, Session
 from harness.settings import Settings
 from harness.tasks import Task, mention_span, without_markers
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.casefold())
 
 
 class TitleMatch(ContinualRetriever):
@@ -30,7 +26,7 @@ class TitleMatch(ContinualRetriever):
 
     def learn(self, session: Session) -> None:
         for number in session.new:
-            words = _words(session.corpus.title(number))
+            words = prose.words(session.corpus.title(number))
             self._pages.setdefault(" ".join(words), []).append(number)
             self._most_words = max(self._most_words, len(words))
 
@@ -39,7 +35,7 @@ class TitleMatch(ContinualRetriever):
 
     def _rank(self, query: Query) -> list[Hit]:
         mention = mention_span(query.text) if query.task is Task.ENTITY_LINKING else None
-        words = _words(without_markers(query.text[slice(*mention)] if mention else query.text))
+        words = prose.words(without_markers(query.text[slice(*mention)] if mention else query.text))
         phrases = dict.fromkeys(
             " ".join(words[start : start + length])
             for start in range(len(words))

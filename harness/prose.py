@@ -1,12 +1,18 @@
 """A page's running text: its paragraphs without headings and bullets, and their sentences."""
 
 import re
+import unicodedata
 
 from harness.documents import BULLET, HEADING, Page
 
 _MIN_WORDS = 11
 _BOUNDARY = re.compile(r"""[.!?]["'”’)\]]*\s+(?=["'“‘(]?(\w))""")
 _ABBREVIATION = re.compile(r"(?:\b(?:[A-Z]|Mr|Mrs|Ms|Dr|St|Mt|Jr|Sr|No|Prof|Gen|Rev|vs|ca|c|e\.g|i\.e))$")
+
+
+def words(text: str) -> list[str]:
+    """For comparing texts whatever their case, their punctuation, and the way their accents are encoded."""
+    return re.findall(r"\w+", unicodedata.normalize("NFC", text).casefold())
 
 
 def is_prose(paragraph: str) -> bool:

@@ -3,6 +3,7 @@
 import atexit
 import errno
 import gc
+import io
 import signal
 import sys
 from typing import Annotated
@@ -44,6 +45,8 @@ def main() -> None:
     # while they are imported, and once more at exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an ASCII terminal must not lose a table to an arrow
     # A scheduler's SIGTERM unwinds like Ctrl-C, so that the record and MLflow say "interrupted".
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:

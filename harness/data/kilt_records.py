@@ -1,6 +1,7 @@
 """KILT's page and query records, checked and freed of their irregularities."""
 
 import math
+import unicodedata
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote
@@ -98,7 +99,7 @@ def _whole_number(record: Record, key: str) -> int | None:
 
 def title_key(title: str) -> str:
     """A title as MediaWiki compares it: underscores are spaces, and the first letter has no case."""
-    title = " ".join(title.replace("_", " ").split())
+    title = " ".join(unicodedata.normalize("NFC", title).replace("_", " ").split())
     return title[:1].upper() + title[1:]
 
 

@@ -1,6 +1,5 @@
 """From rankings to the record's per-query tables."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import pandas as pd
 
 from harness.data.benchmark import Benchmark, JudgedQuery
 from harness.metrics.ranking import score_ranking
+from harness.prose import words
 from harness.retriever import Hit
 from harness.storage import replacing
 
@@ -15,8 +15,8 @@ QUERY_KEY = ["dataset", "query_id"]
 CUTOFFS = (1, 5, 10, 20, 50, 100)
 
 
-def _words(text: str) -> str:
-    return " " + " ".join(re.findall(r"\w+", text.casefold())) + " "
+def _spaced(text: str) -> str:
+    return " " + " ".join(words(text)) + " "
 
 
 class ScoreSheets:
@@ -66,7 +66,7 @@ class ScoreSheets:
             task=[str(item.query.task) for item in judged],
             evidence=[[[benchmark.page_id(page) for page in pages] for pages in item.evidence] for item in judged],
             contains_gold_title=[
-                any(_words(corpus.title(page)) in _words(item.query.text) for page in pages)
+                any(_spaced(corpus.title(page)) in _spaced(item.query.text) for page in pages)
                 for item, pages in zip(judged, gold, strict=True)
             ],
             gold_in_training=[bool(benchmark.trained_pages[pages].any()) for pages in gold],

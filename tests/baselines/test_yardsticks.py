@@ -57,6 +57,12 @@ def test_an_obvious_match_comes_first(method):
     assert ranking[0].score > ranking[1].score
 
 
+@pytest.mark.parametrize("method", ["bm25", "title_match"])
+def test_an_accent_matches_however_it_is_encoded(method):
+    found = trained(method, ["Re\u0301union", "Pérou"]).search([Query("Réunion"), Query("Pe\u0301rou")], 2)
+    assert [[hit.page for hit in ranking] for ranking in found] == [[0], [1]]
+
+
 def test_bm25_breaks_ties_by_arrival():
     [ranking] = trained("bm25", ["Same"] * 30).search([Query("same")], 3)
     assert [hit.page for hit in ranking] == [0, 1, 2]

@@ -148,3 +148,10 @@ def test_export_import_and_report(harness, tmp_path):
     outcome = harness("report", "title_match", "Theirs", "--out", tmp_path / "report", "--format", "csv")
     assert outcome.out.count(f"{original['ap']:.2f}") == 2
     assert (tmp_path / "report" / "demo-split-0" / "overall.csv").read_text().startswith("Method,VP0")
+
+
+def test_a_terminal_that_has_only_ascii_still_gets_its_table(workspace):
+    outcome = python(
+        "-m", "harness", "data", "info", "demo-12", "--workspace", workspace.root, PYTHONIOENCODING="ascii"
+    )
+    assert (outcome.returncode, "new pages" in outcome.stdout) == (0, True)

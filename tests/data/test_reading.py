@@ -147,7 +147,7 @@ def test_anchors_resolve_from_their_href_and_the_rest_are_counted(tmp_path, work
     anchors = [{"href": href, "paragraph_id": 2, "start": n, "end": n + 1} for n, href in enumerate(hrefs)]
     anchors += [{"href": "vowel", "paragraph_id": 9, "start": 0, "end": 1}]
     anchors += [{"href": "Mercury", "wikipedia_id": 6, "paragraph_id": 2, "start": 8, "end": 9}]
-    titles = ["Vowel", "Letter (alphabet)", "Greek alphabet", "Łódź", "Mercury", "Mercury"]
+    titles = ["Vowel", "Letter (alphabet)", "Greek alphabet", "Ło\u0301dz\u0301", "Mercury", "Mercury"]
     source = page("0", "A", "Section::::Use.\n", "BULLET::::- a list\n", anchors=anchors)
     pages = [source, *(page(str(n), title) for n, title in enumerate(titles, 1))]
     benchmark = benchmark_of(kilt_folder(tmp_path / "data", pages), workspace, sessions=1)
