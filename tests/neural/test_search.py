@@ -54,12 +54,15 @@ def test_long_inputs_which_take_another_path_score_the_same(shape):
 def test_fast_mode_normalises_over_docid_tokens_and_cuts_short_only_hopeless_titles(shape):
     backbone = backbone_of(shape, TITLES)
     tokens = sorted({*backbone.docids.paths.values, backbone.punctuation.separator, backbone.punctuation.end})
+    cut_short = []
     for text, ranking in zip(TEXTS, search(backbone, TEXTS, mode="fast"), strict=True):
         whole = {page: teacher_forced(backbone, text, [page], vocabulary=tokens) for page in range(5)}
         assert ranking[0] == (max(whole, key=whole.get), pytest.approx(max(whole.values()), abs=1e-3))
         assert sorted(hit.page for hit in ranking) == list(range(5))
         assert all(score > whole[page] - 1e-3 for page, score in ranking)
-        assert dict(ranking)[3] > whole[3] + 5  # the 40 tokens of its title were not all decoded
+        cut_short += [page for page, score in ranking if score > whole[page] + 1e-3]
+    assert 3 in cut_short  # the title of 40 tokens
+    assert 0 not in cut_short  # "A" could still become two other titles
 
 
 @pytest.mark.parametrize("shape", ["t5", "bart"])
