@@ -1,69 +1,56 @@
 """BM25 over whole pages. Its statistics cover just the pages that have arrived."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import ClassVar, Literal
 
-import bm25s
-import numpy as np
 from pydantic import Field
 
-from baselines.analysis import terms
-from harness.arrays import Ragged
+from baselines.lexical.engines import Bm25s, Engine, RankBm25
+from baselines.lexical.lucene import Lucene, require_lucene
 from harness.documents import Query
-from harness.retriever import Context, ContinualRetriever, Hit, Labels, Ranking, Recipe, Session
+from harness.retriever import Context, ContinualRetriever, Labels, Outline, Ranking, Recipe, Session
 from harness.settings import Settings
-from harness.streams import chunks
+from harness.spaces import Range
+
+_ENGINES: dict[str, Callable[[float, float], Engine]] = {"bm25s": Bm25s, "rank_bm25": RankBm25, "lucene": Lucene}
 
 
 class BM25Settings(Settings):
+    engine: Literal["bm25s", "rank_bm25", "lucene"] = Field("bm25s", description="bm25s, rank_bm25 or lucene")
     k1: float = Field(0.9, ge=0, description="How slowly a term's repeats stop counting")
     b: float = Field(0.4, ge=0, le=1, description="How much a page's length counts against it")
 
 
 class BM25(ContinualRetriever):
-    """BM25 with Lucene's formula, through bm25s."""
+    """BM25 through bm25s, rank-bm25 or Lucene."""
 
     settings_type = BM25Settings
-    recipe = Recipe("bm25", 1)
-    settings: BM25Settings
+    recipe = Recipe("bm25", 2)
+    profiles: ClassVar = {"paper": {"engine": "lucene"}}
+    space: ClassVar = {"k1": Range(0.2, 3.0), "b": Range(0.0, 1.0)}
 
     def __init__(self, settings: BM25Settings, context: Context) -> None:
         super().__init__(settings, context)
-        self._vocabulary: dict[str, int] = {}
-        self._pages = Ragged.of([])
-        self._index = bm25s.BM25()
+        self._engine = _ENGINES[settings.engine](settings.k1, settings.b)
+
+    @classmethod
+    def check(cls, settings: BM25Settings, outline: Outline, context: Context) -> None:
+        if settings.engine == "lucene":
+            require_lucene()
 
     def learn_base(self, session: Session, labels: Labels) -> None:
         self.learn(session)
 
     def learn(self, session: Session) -> None:
-        """Only new pages are analysed, but every weight is computed again, since IDF and mean length move."""
-        vocabulary, parts = self._vocabulary, [self._pages]
-        for numbers in chunks(self.context.reporter.track(session.new, "Analysing pages"), 1024):
-            pages = (session.corpus[number] for number in numbers)
-            analysed = (terms(f"{page.title}\n{page.text}") for page in pages)
-            parts.append(Ragged.of([[vocabulary.setdefault(t, len(vocabulary)) for t in page] for page in analysed]))
-        self._pages = Ragged.join(parts)
-        self._index = bm25s.BM25(k1=self.settings.k1, b=self.settings.b, method="lucene")
-        self._index.index((self._pages.tolist(), vocabulary), create_empty_token=False, show_progress=False)
+        numbers = self.context.reporter.track(session.new, "Indexing pages")
+        self._engine.append(session.corpus[number] for number in numbers)
 
     def search(self, queries: Sequence[Query], k: int) -> list[Ranking]:
-        return [self._rank(query.text, k) for query in queries]
-
-    def _rank(self, text: str, k: int) -> Ranking:
-        known = [self._vocabulary[term] for term in terms(text) if term in self._vocabulary]
-        if not known:
-            return []
-        scores = self._index.get_scores_from_ids(known)
-        kth = np.partition(scores, -k)[-k] if k < len(scores) else 0
-        pages = np.flatnonzero((scores >= kth) & (scores > 0))
-        return [Hit(int(page), float(scores[page])) for page in pages[np.argsort(-scores[pages], kind="stable")][:k]]
+        return [self._engine.rank(query.text, k) for query in queries]
 
     def save(self, folder: Path) -> None:
-        self._pages.save(folder / "terms")
-        self._index.save(folder / "index", show_progress=False)
+        self._engine.save(folder)
 
     def load(self, folder: Path) -> None:
-        self._pages = Ragged.open(folder / "terms")
-        self._index = bm25s.BM25.load(folder / "index", mmap=True, show_progress=False)
-        self._vocabulary = self._index.vocab_dict
+        self._engine.load(folder)

@@ -12,10 +12,11 @@ import numpy as np
 
 from benchmarks.subject import Subject, parser, trained_subject
 from benchmarks.timing import Contender, print_machine, print_race, race
+from harness.neural.backbone import likelihood
+from harness.neural.devices import has_bfloat16
 from harness.neural.examples import Examples
-from harness.neural.forward import sequence_loss
 from harness.neural.pairs import labelled_pairs
-from harness.neural.training import Job, TrainingSettings, train
+from harness.neural.training import PLAIN, Job, TrainingSettings, train
 from harness.neural.weights import trainable_copy
 from harness.retriever import Context
 from methods.adapters import with_adapter
@@ -26,10 +27,11 @@ LEARNING_RATE = 1e-4
 def train_ours(model: Any, examples: Examples, batch_size: int) -> None:
     """With as many tokens per step as `batch_size` examples have on average."""
     mean_tokens = (len(examples.sources.values) + len(examples.targets.values)) / len(examples)
-    settings = TrainingSettings(learning_rate=LEARNING_RATE, batch_tokens=round(batch_size * mean_tokens) + 1)
+    batch_tokens = round(batch_size * mean_tokens) + 1
+    settings = TrainingSettings.model_validate({**PLAIN, "learning_rate": LEARNING_RATE, "batch_tokens": batch_tokens})
     with tempfile.TemporaryDirectory() as folder:
         job = Job("benchmark", 0, Path(folder), Context())
-        train(model, lambda batch: sequence_loss(model, batch.sources, batch.targets), examples, settings, job)
+        train(model, likelihood(model, settings), examples, settings, job)
 
 
 def train_peer(tokenizer: Any, model: Any, examples: Examples, batch_size: int, **options: Any) -> None:
@@ -54,7 +56,7 @@ def train_peer(tokenizer: Any, model: Any, examples: Examples, batch_size: int, 
             report_to=[],
             disable_tqdm=True,
             use_cpu=not on_gpu,
-            bf16=on_gpu,
+            bf16=has_bfloat16(model.device),
             **options,
         )
         collator = DataCollatorForSeq2Seq(tokenizer, model)

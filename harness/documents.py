@@ -14,6 +14,10 @@ HEADING = "Section::::"
 BULLET = "BULLET::::"
 
 
+def plain(paragraph: str) -> str:
+    return paragraph.removeprefix(HEADING).removeprefix(BULLET).strip()
+
+
 @dataclass(frozen=True, slots=True)
 class Anchor:
     """A link at `paragraphs[paragraph][start:end]` to the page numbered `target`."""
@@ -37,7 +41,7 @@ class Page:
     @property
     def text(self) -> str:
         """The body as plain text, a paragraph a line."""
-        return "\n".join(part.removeprefix(HEADING).removeprefix(BULLET).strip() for part in self.paragraphs)
+        return "\n".join(map(plain, self.paragraphs))
 
 
 class Corpus(Sequence[Page]):

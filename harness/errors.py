@@ -42,3 +42,8 @@ def unknown(kind: str, name: str, known: Iterable[str], *, advice: str = "") -> 
     elif len(choices) <= 20:
         parts.append(f"Choose from: {', '.join(choices)}.")
     return UserError(" ".join([*parts, advice]).strip())
+
+
+def missing_extra(feature: str, extra: str, advice: str = "") -> UserError:
+    command = f"pip install '.[{extra}]'"
+    return UserError(f"{feature} needs the extra `{extra}`. Run `{command}` in a clone of harness. {advice}".strip())

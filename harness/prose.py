@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from harness.documents import BULLET, HEADING, Page
+from harness.documents import BULLET, HEADING, Page, plain
 
 _MIN_WORDS = 11
 _BOUNDARY = re.compile(r"""[.!?]["'”’)\]]*\s+(?=["'“‘(]?(\w))""")
@@ -24,6 +24,16 @@ def prose(page: Page) -> list[str]:
     """Never empty: a page without running text falls back on what it has, so that it can still be learned."""
     paragraphs = [paragraph.strip() for paragraph in page.paragraphs if is_prose(paragraph)]
     return paragraphs or [" ".join(page.text.split()) or page.title]
+
+
+def opening(page: Page, word_count: int) -> str:
+    """The title and the first words of the text."""
+    kept = page.title.split()
+    for paragraph in page.paragraphs:
+        if len(kept) >= word_count:
+            break
+        kept += plain(paragraph).split()
+    return " ".join(kept[:word_count])
 
 
 def sentence_spans(paragraph: str) -> list[tuple[int, int]]:

@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from harness.documents import Corpus, LabelledQuery, Page, Query
+from harness.errors import UserError
 from harness.hashing import derive_seed
 from harness.reporter import Reporter
 from harness.settings import Overrides, Settings
+from harness.spaces import Space
 from harness.tasks import Task
+from harness.team import Team
 
 
 class Hit(NamedTuple):
@@ -34,6 +37,7 @@ class Session:
     """`corpus` holds every page so far, and `new` the numbers of those that came with this session.
 
     `scratch` is for checkpoints: it outlives a killed process, and is removed when the stage is finished.
+    `outside` holds the other corpora that settings marked `CORPUS` name, by that name.
     """
 
     index: int
@@ -42,6 +46,7 @@ class Session:
     tasks: tuple[Task, ...]
     seed: int
     scratch: Path
+    outside: Mapping[str, Corpus] = field(default_factory=dict)
 
     def new_pages(self) -> Iterator[Page]:
         return (self.corpus[number] for number in self.new)
@@ -65,6 +70,26 @@ class Context:
     reporter: Reporter = field(default_factory=Reporter)
     device: str = "auto"
     checkpoint_seconds: float = 180
+    team: Team = field(default_factory=Team)
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The size of a benchmark once every session has arrived, and of the corpora in `Session.outside`."""
+
+    name: str
+    pages: int
+    text_bytes: int
+    anchors: int
+    training_queries: int
+    outside: Mapping[str, "Outline"] = field(default_factory=dict)
+
+    def require_training_queries(self, method: str, remedy: str = "") -> None:
+        if not self.training_queries:
+            raise UserError(
+                f"{method} learns from training queries, and {self.name} has none for the base session. Add some, "
+                f"or make part of the test queries into them with --set split.train_share=0.5. {remedy}".strip()
+            )
 
 
 class ContinualRetriever(ABC):
@@ -74,6 +99,7 @@ class ContinualRetriever(ABC):
     defaults: ClassVar[Overrides] = {}
     profiles: ClassVar[Mapping[str, Overrides]] = {}
     ablations: ClassVar[Mapping[str, Overrides]] = {}
+    space: ClassVar[Space] = {}
     recipe: ClassVar[Recipe | None] = None
 
     def __init__(self, settings: Any, context: Context) -> None:
@@ -84,6 +110,10 @@ class ContinualRetriever(ABC):
     def search_mode(cls, settings: Any) -> str:
         """Anything but "exact" marks scores as approximate, so that they are never mixed with exact ones."""
         return "exact"
+
+    @classmethod  # noqa: B027
+    def check(cls, settings: Any, outline: Outline, context: Context) -> None:
+        """Raise `UserError` if the method cannot work on such data or on this machine. Nothing has trained yet."""
 
     @abstractmethod
     def learn_base(self, session: Session, labels: Labels) -> None:

@@ -8,7 +8,7 @@ A nested field has its parent's scope unless it declares one. A field with no sc
 every later stage depends on: forgetting to declare one costs time but never yields a stale result.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -23,7 +23,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, protected_namespaces=())
 
     def unused(self) -> set[str]:
-        """The fields that the others leave without effect. They enter no key, and their models are not fetched."""
+        """The fields, by dotted key, that the others leave without effect. They enter no stage's key."""
         return set()
 
 
@@ -43,6 +43,10 @@ class Refers:
     fingerprint: Callable[[Any], str | None]
 
 
+CORPUS = Refers(lambda name: None)
+"""Marks a setting that names other data, as `--data` does. The runner puts its pages in `Session.outside`."""
+
+
 @dataclass(frozen=True)
 class Leaf:
     key: str
@@ -57,17 +61,20 @@ class Leaf:
         return None if self.refers is None or self.value is None else self.refers.fingerprint(self.value)
 
 
-def leaves(settings: BaseModel, prefix: str = "", inherited: Scope = Scope.BASE, used: bool = True) -> Iterator[Leaf]:
+def leaves(
+    settings: BaseModel, prefix: str = "", inherited: Scope = Scope.BASE, idle: Set[str] = frozenset()
+) -> Iterator[Leaf]:
     """Every single setting under its dotted key, with a JSON-like value."""
     values = settings.model_dump(mode="json")
-    unused = settings.unused() if isinstance(settings, Settings) else set()
+    idle = idle | {prefix + name for name in (settings.unused() if isinstance(settings, Settings) else ())}
     for name, field in type(settings).model_fields.items():
         scope = next((mark for mark in field.metadata if isinstance(mark, Scope)), inherited)
         if isinstance(group := getattr(settings, name), BaseModel):
-            yield from leaves(group, f"{prefix}{name}.", scope, used and name not in unused)
+            yield from leaves(group, f"{prefix}{name}.", scope, idle)
         else:
             refers = next((mark for mark in field.metadata if isinstance(mark, Refers)), None)
-            yield Leaf(prefix + name, values[name], scope, refers, field.description or "", used and name not in unused)
+            used = not any(f"{prefix}{name}.".startswith(f"{key}.") for key in idle)
+            yield Leaf(prefix + name, values[name], scope, refers, field.description or "", used)
 
 
 def flatten(values: Overrides, prefix: str = "") -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """The CorpusBrain family's one retriever. `variants.py` names points in the space of its settings."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,11 +11,13 @@ from safetensors.torch import load_file, save_file
 
 from harness.documents import Query
 from harness.neural.backbone import Backbone
-from harness.neural.pairs import labelled_pairs
+from harness.neural.pairs import labelled_pairs, pair_table, table_pairs
 from harness.neural.search import EncoderCache, Searcher
 from harness.neural.training import Job
 from harness.neural.weights import Weights, trainable_copy, trainable_weights, variant
-from harness.retriever import Context, ContinualRetriever, Labels, Ranking, Recipe, Session
+from harness.retriever import Context, ContinualRetriever, Labels, Outline, Ranking, Recipe, Session
+from harness.sampling import visits
+from harness.spaces import Range, Space
 from harness.tasks import Task
 from methods.adapters import folded, with_adapter
 from methods.curriculum import Curriculum
@@ -22,7 +25,6 @@ from methods.pretraining import pretraining_pairs
 from methods.profiles import PROFILES
 from methods.rehearsal import rehearsed_pages
 from methods.relations import RelationDetector, relation_examples
-from methods.sampling import visits
 from methods.settings import CorpusBrainSettings
 
 ALL_TASKS = "all_tasks"
@@ -34,7 +36,11 @@ class CorpusBrain(ContinualRetriever):
 
     settings_type = CorpusBrainSettings
     profiles = PROFILES
-    recipe = Recipe("corpusbrain", 1)
+    recipe = Recipe("corpusbrain", 2)
+    space: ClassVar[Space] = {
+        "pretraining.learning_rate": Range(1e-5, 2e-3, log=True),
+        "finetuning.learning_rate": Range(1e-5, 2e-3, log=True),
+    }
 
     settings: CorpusBrainSettings
     backbone: Backbone
@@ -42,7 +48,7 @@ class CorpusBrain(ContinualRetriever):
     def __init__(self, settings: CorpusBrainSettings, context: Context) -> None:
         super().__init__(settings, context)
         self.updates: dict[str, Weights] = {}
-        self._relation_examples: pa.Table | None = None
+        self._labels: dict[str, pa.Table] = {}  # what is still needed of R0
         self._detector: RelationDetector | None = None
         self._searcher: tuple[str | None, Searcher] | None = None
 
@@ -50,34 +56,57 @@ class CorpusBrain(ContinualRetriever):
     def search_mode(cls, settings: CorpusBrainSettings) -> str:
         return settings.search.mode
 
+    @classmethod
+    def check(cls, settings: CorpusBrainSettings, outline: Outline, context: Context) -> None:
+        if not outline.training_queries and not settings.backbone.checkpoint:
+            context.reporter.notice(f"{outline.name} has no training queries, so the backbone is only pre-trained.")
+        if not outline.anchors:
+            context.reporter.notice(
+                f"{outline.name} has no anchors, so there are no pairs for HIP or for entity linking."
+            )
+
     def learn_base(self, session: Session, labels: Labels) -> None:
         """§3.1: pre-train on D0, then fine-tune on R0, all tasks together."""
-        settings, reporter = self.settings, self.context.reporter
-        self.backbone = backbone = Backbone.start(settings.backbone, self.context, session.seed_for("weights"))
-        backbone.add_titles(session)
         # Kept whatever the variant, since all share this stage and later sessions are given no labels.
-        self._relation_examples = relation_examples(labels.train, session.corpus)
+        self._labels = {
+            "relations": relation_examples(labels.train, session.corpus),
+            "pairs": pair_table(labelled_pairs(labels.train)),
+        }
+        self._train_backbone(session)
+        with self.context.reporter.untimed():
+            every = -(-len(labels.validation) // _VALIDATION_QUERIES) or 1
+            if held_out := list(labelled_pairs(labels.validation[::every])):
+                loss = self.backbone.loss(self.backbone.model, held_out)
+                self.context.reporter.measure("finetuning/held_out_loss", loss)
+
+    def _train_backbone(self, session: Session) -> None:
+        """From the start, on every page so far."""
+        settings, everything = self.settings, replace(session, new=range(len(session.corpus)))
+        self.backbone = backbone = Backbone.start(settings.backbone, self.context, session.seed_for("weights"))
+        self._searcher = None
+        backbone.add_titles(everything)
         if settings.backbone.checkpoint:
             return
         model = trainable_copy(backbone.model, settings.backbone.train_embeddings)
-        pages = visits(session.corpus, reporter.track(session.new, "Drawing pairs"), session.seed_for("pairs"))
+        numbers = self.context.reporter.track(everything.new, "Drawing pairs")
+        pages = visits(session.corpus, numbers, session.seed_for("pairs"))
         phases = {
             "pretraining": (pair for visit in pages for pair in pretraining_pairs(visit, settings.pretraining_tasks)),
-            "finetuning": labelled_pairs(labels.train),
+            "finetuning": table_pairs(self._labels["pairs"]),
         }
         for name, pairs in phases.items():
             backbone.fit(model, pairs, getattr(settings, name), Job.within(session, name, self.context))
         backbone.model = model.requires_grad_(False)
-        with reporter.untimed():
-            every = -(-len(labels.validation) // _VALIDATION_QUERIES) or 1
-            if held_out := list(labelled_pairs(labels.validation[::every])):
-                reporter.measure("finetuning/held_out_loss", backbone.loss(backbone.model, held_out))
 
     def learn(self, session: Session) -> None:
         """§4.5: add the new titles, then train on pseudo-queries of the new pages and of some old ones."""
         update, reporter = self.settings.update, self.context.reporter
-        self.backbone.add_titles(session)
         self._prepare_detector(session)
+        if update.trains == "from_scratch":
+            self._train_backbone(session)
+            return
+        self._labels = {}
+        self.backbone.add_titles(session)
         if update.trains == "nothing":
             return
         self._searcher = None
@@ -94,7 +123,7 @@ class CorpusBrain(ContinualRetriever):
                 self.backbone.model = variant(self.backbone.model, self.updates.pop(ALL_TASKS))
 
     def _prepare_detector(self, session: Session) -> None:
-        examples, self._relation_examples = self._relation_examples, None
+        examples = self._labels.pop("relations", None)
         if examples is None or "relations" in self.settings.unused() or Task.SLOT_FILLING not in session.tasks:
             return
         if len(examples):
@@ -153,8 +182,8 @@ class CorpusBrain(ContinualRetriever):
         self.backbone.save(folder)
         for owner, weights in self.updates.items():
             save_file(dict(weights), folder / f"{owner}.safetensors")
-        if self._relation_examples is not None:
-            pq.write_table(self._relation_examples, folder / "relations.parquet", compression="zstd")
+        for name, table in self._labels.items():
+            pq.write_table(table, folder / f"{name}.parquet", compression="zstd")
         if self._detector is not None:
             self._detector.save(folder / "relations")
 
@@ -164,6 +193,6 @@ class CorpusBrain(ContinualRetriever):
             file.stem: {name: weight.clone() for name, weight in load_file(file).items()}
             for file in folder.glob("*.safetensors")
         }
-        examples, detector = folder / "relations.parquet", folder / "relations"
-        self._relation_examples = pq.ParquetFile(examples).read() if examples.exists() else None
+        self._labels = {file.stem: pq.ParquetFile(file).read() for file in folder.glob("*.parquet")}
+        detector = folder / "relations"
         self._detector = RelationDetector.load(detector, self.context) if detector.exists() else None

@@ -10,10 +10,10 @@ from harness.neural.pairs import Pair
 from harness.plugins import load_reference
 from harness.reporter import Reporter
 from harness.retriever import Session
+from harness.sampling import visits
 from harness.tasks import Task
 from methods.pretraining import pretraining_pairs
 from methods.pseudo_queries import DetectRelations, task_specific_pairs
-from methods.sampling import visits
 from methods.settings import CorpusBrainSettings
 
 

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from harness.neural.pairs import Pair
 from harness.prose import context_span, is_prose, prose, sentences
+from harness.sampling import Visit
 from harness.settings import Settings
-from methods.sampling import Visit
 
 
 class PretrainingTasks(Settings):

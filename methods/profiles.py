@@ -1,38 +1,32 @@
 """The CorpusBrain family in three sizes. docs/methods.md says where each departs from the paper."""
 
+from harness.neural.backbone import LAPTOP_BACKBONE, SMOKE_BACKBONE
+from harness.neural.training import BRIEF, PLAIN
 from harness.settings import Overrides
-
-_PLAIN = {"dropout": 0, "label_smoothing": 0, "clip_norm": 1}
-_BRIEF = {**_PLAIN, "learning_rate": 3e-3, "batch_tokens": 2048, "min_steps": 0}
 
 PROFILES: dict[str, Overrides] = {
     "smoke": {
-        "backbone": {"model": "random:t5", "input_tokens": 64, "short_markers": True},
+        "backbone": SMOKE_BACKBONE,
         "pretraining_tasks": {"iss": 1, "lps": 1, "hip": 1},
-        "pretraining": {**_BRIEF, "max_steps": 8},
-        "finetuning": {**_BRIEF, "max_steps": 16},
-        "update": {"training": {**_BRIEF, "max_steps": 2}, "held_out_pages": 8},
-        "relations": {"model": "random:bert", "training": {**_BRIEF, "max_steps": 4}},
+        "pretraining": {**BRIEF, "max_steps": 8},
+        "finetuning": {**BRIEF, "max_steps": 16},
+        "update": {"training": {**BRIEF, "max_steps": 2}, "held_out_pages": 8},
+        "relations": {"model": "random:bert", "training": {**BRIEF, "max_steps": 4}},
         "rehearsal": {"encoder": "random:bert", "pooling": "mean"},
     },
     "laptop": {
-        "backbone": {
-            "model": "google-t5/t5-small",
-            "input_tokens": 48,
-            "train_embeddings": False,
-            "short_markers": True,
-        },
+        "backbone": LAPTOP_BACKBONE,
         "pretraining_tasks": {"iss": 1, "lps": 0.05, "hip": 0.1},
-        "pretraining": {**_PLAIN, "learning_rate": 7e-4, "batch_tokens": 1024, "min_steps": 20},
+        "pretraining": {**PLAIN, "learning_rate": 7e-4, "batch_tokens": 1024, "min_steps": 20},
         "finetuning": {
-            **_PLAIN,
+            **PLAIN,
             "learning_rate": 5e-4,
             "batch_tokens": 768,
             "epochs": 2,
             "min_steps": 80,
             "max_steps": None,
         },
-        "update": {"training": {**_PLAIN, "learning_rate": 1e-4, "batch_tokens": 768, "min_steps": 4}},
+        "update": {"training": {**PLAIN, "learning_rate": 1e-4, "batch_tokens": 768, "min_steps": 4}},
         "adapter": {"learning_rate": 5e-4},
         "pseudo_queries": {
             "fact_checking": 1,

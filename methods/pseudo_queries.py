@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pydantic import Field
 
-from harness.documents import BULLET, HEADING
-from harness.neural.pairs import Pair
-from harness.prose import context_span, prose, sentences
+from harness.neural.pairs import Pair, anchor_pair
+from harness.prose import prose, sentences
+from harness.sampling import Visit
 from harness.settings import Settings
 from harness.streams import chunks
-from harness.tasks import MENTION_END, MENTION_START, RELATION_MARK, Task, focus_of
+from harness.tasks import RELATION_MARK, Task, focus_of
 from methods.pretraining import inner_sentence_selection
-from methods.sampling import Visit
 
 INTERROGATIVES = ("what", "whose", "whom", "which", "how", "where", "when", "who", "why")
 
@@ -40,13 +39,7 @@ def fact_checking(visit: Visit, settings: PseudoQuerySettings) -> Iterator[Pair]
 
 def entity_linking(visit: Visit, settings: PseudoQuerySettings) -> Iterator[Pair]:
     """§4.4.2: a sentence with one anchor marked. The target is the linked page, never the visited one."""
-    for anchor in visit.sample(visit.page.anchors, settings.entity_linking):
-        paragraph = visit.page.paragraphs[anchor.paragraph]
-        start, end = context_span(paragraph, anchor.start, anchor.end)
-        before = paragraph[start : anchor.start].removeprefix(HEADING).removeprefix(BULLET)
-        parts = [before, MENTION_START, paragraph[anchor.start : anchor.end], MENTION_END, paragraph[anchor.end : end]]
-        text = " ".join(" ".join(parts).split())
-        yield Pair(text, (anchor.target,), focus_of(text, Task.ENTITY_LINKING))
+    return (anchor_pair(visit.page, anchor) for anchor in visit.sample(visit.page.anchors, settings.entity_linking))
 
 
 def slot_filling(visits: Iterable[Visit], settings: PseudoQuerySettings, detect: DetectRelations) -> Iterator[Pair]:

@@ -2,13 +2,13 @@
 
 import math
 import operator
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
+from harness.clustering import fit_kmeans, fitting_sample
 from harness.errors import UserError
 from harness.neural.devices import pick_device
 from harness.neural.encoder import Pooling, TextEncoder
@@ -19,7 +19,6 @@ from harness.settings import Settings
 from harness.streams import chunks
 
 _PAPER_CLUSTERS, _PAPER_OLD_PAGES = 1024, 3_542_118
-_PAGES_PER_CLUSTER_TO_FIT = 256  # as in FAISS: more would cost memory and barely move the centroids
 _TITLE_TOKENS = 32
 
 Embed = Callable[[Sequence[int]], np.ndarray]
@@ -46,17 +45,9 @@ class RehearsalSettings(Settings):
 
 def cluster_pages(new: range, embed: Embed, settings: RehearsalSettings, random: np.random.Generator) -> np.ndarray:
     """Eq. 16: k-means over the old pages. Gives the cluster of every page, old and new."""
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
-    from threadpoolctl import threadpool_limits
-
     k = settings.cluster_count(new.start)
-    fitted = np.sort(random.choice(new.start, min(new.start, k * _PAGES_PER_CLUSTER_TO_FIT), replace=False))
-    vectors = embed(fitted.tolist())
-    kmeans = KMeans(k, max_iter=settings.iterations, n_init=1, random_state=random.integers(2**32))
-    # With more than two threads, scikit-learn adds partial sums in the order in which they finish.
-    with threadpool_limits(2, "openmp"), warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
-        kmeans.fit(vectors)
+    fitted = fitting_sample(new.start, k, random)
+    kmeans = fit_kmeans(embed(fitted.tolist()), k, settings.iterations, random)
     clusters = np.full(new.stop, -1)
     clusters[fitted] = kmeans.labels_
     # Equal titles can leave a cluster without members, and nothing could be drawn from it.

@@ -16,7 +16,8 @@ from harness.neural.devices import pick_device
 from harness.neural.encoder import TextEncoder
 from harness.neural.examples import Examples
 from harness.neural.pretrained import MODEL, Head, load_pretrained
-from harness.neural.training import Job, TrainingSettings, train
+from harness.neural.training import Job, Objective, TrainingSettings, train
+from harness.neural.weights import unfrozen
 from harness.prose import sentences
 from harness.retriever import Context
 from harness.settings import Settings
@@ -90,11 +91,8 @@ class RelationDetector:
             logits = encoder.run(batch.sources)[0].logits.float()
             return torch.nn.functional.cross_entropy(logits, labels, label_smoothing=settings.training.label_smoothing)
 
-        for module in model.modules():
-            if isinstance(module, torch.nn.Dropout):
-                module.p = settings.training.dropout
-        train(model.train().requires_grad_(), loss_of, job.spool(parts()), settings.training, job)
-        model.eval().requires_grad_(False)
+        with unfrozen(model, settings.training.dropout):
+            train(model, Objective(loss_of), job.spool(parts()), settings.training, job)
         job.context.reporter.measure(f"{job.name}/classes", len(relations))
         return cls(encoder)
 

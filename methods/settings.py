@@ -1,8 +1,8 @@
 """The settings of the CorpusBrain family. The defaults are the paper's (§5.2)."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from harness.neural.backbone import BackboneSettings
 from harness.neural.search import SearchSettings
@@ -19,8 +19,8 @@ from methods.relations import RelationSettings
 class UpdateSettings(Settings):
     """With `rehearsal.strategy`, the first three are the choices that tell the family's members apart."""
 
-    trains: Literal["adapters", "backbone", "backbone_per_task", "nothing"] = Field(
-        "adapters", description="adapters, backbone, backbone_per_task or nothing"
+    trains: Literal["adapters", "backbone", "backbone_per_task", "from_scratch", "nothing"] = Field(
+        "adapters", description="adapters, backbone, backbone_per_task, from_scratch or nothing"
     )
     objective: Annotated[str, *built_in_or_own("task_specific", "original")] = Field(
         "task_specific", description="task_specific, original (ISS, LPS, HIP) or module:function"
@@ -29,8 +29,12 @@ class UpdateSettings(Settings):
     training: TrainingSettings = TrainingSettings(learning_rate=1e-5, batch_tokens=1024, max_steps=30_000)
     held_out_pages: int = Field(64, ge=0, description="New pages on which the loss is checked after training")
 
+    @property
+    def is_incremental(self) -> bool:
+        return self.trains not in ("from_scratch", "nothing")
+
     def unused(self) -> set[str]:
-        return set(type(self).model_fields) - {"trains"} if self.trains == "nothing" else set()
+        return set() if self.is_incremental else set(type(self).model_fields) - {"trains"}
 
 
 class CorpusBrainSettings(Settings):
@@ -45,8 +49,14 @@ class CorpusBrainSettings(Settings):
     rehearsal: Annotated[RehearsalSettings, Scope.LATER] = RehearsalSettings()
     search: Annotated[SearchSettings, Scope.SEARCH] = SearchSettings()
 
+    @model_validator(mode="after")
+    def _can_start_again(self) -> Self:
+        if self.backbone.checkpoint and self.update.trains == "from_scratch":
+            raise ValueError("training from scratch cannot start from backbone.checkpoint; name a backbone.model")
+        return self
+
     def unused(self) -> set[str]:
-        learns = self.update.trains != "nothing"
+        learns = self.update.is_incremental
         task_specific = learns and self.update.objective == "task_specific"
         needed = {
             "pretraining": not self.backbone.checkpoint,

@@ -2,12 +2,19 @@
 
 from typing import ClassVar
 
+from harness.spaces import Choice, Range
 from methods.corpusbrain import CorpusBrain
 
 
 class CorpusBrainPlusPlus(CorpusBrain):
     """CorpusBrain++: an adapter per task, task-specific pseudo-queries and clustered rehearsal."""
 
+    space: ClassVar = {
+        "adapter.learning_rate": Range(5e-5, 3e-3, log=True),
+        "adapter.rank": Choice(8, 16, 32, 64),
+        "update.training.learning_rate": Range(1e-5, 5e-4, log=True),
+        "rehearsal.per_page": Range(1, 3),
+    }
     ablations: ClassVar = {
         "no_adapter_st": {"update.trains": "backbone_per_task"},
         "no_adapter_mt": {"update.trains": "backbone"},
@@ -28,3 +35,13 @@ class Sequential(CorpusBrain):
     """CorpusBrain, pre-trained further on each session's new pages."""
 
     defaults: ClassVar = {"update.trains": "backbone", "update.objective": "original", "rehearsal.strategy": "none"}
+    space: ClassVar = {
+        "update.training.learning_rate": Range(1e-6, 5e-4, log=True),
+        "update.training.epochs": Range(1, 3),
+    }
+
+
+class Retrain(CorpusBrain):
+    """CorpusBrain, trained again from the start on all pages so far: the costly reference."""
+
+    defaults: ClassVar = {"update.trains": "from_scratch"}

@@ -58,6 +58,9 @@ class Benchmark:
     def session_of(self, numbers: np.ndarray | list[int]) -> np.ndarray:
         return np.searchsorted(self.ends, numbers, side="right")
 
+    def later_page_hashes(self) -> np.ndarray:
+        return self.store.page_hashes[self._rows[self.ends[0] :]]
+
     def labels(self) -> Labels:
         train, validation = self.query_indices("train", 0), self.query_indices("validation", 0)
         return Labels(*(LabelledQueries(self.store, indices, self._numbers) for indices in (train, validation)))

@@ -33,6 +33,7 @@ def prepare(source: KiltFolder, folder: Path, reporter: Reporter) -> Manifest:
         synthetic=source.synthetic,
         tasks=source.tasks,
         pages=pages.count,
+        text_bytes=pages.text_bytes,
         anchors=pages.anchors,
         dropped=_tallies("file", unused) + _tallies("anchor", anchors) + _tallies("query", queries.dropped),
         noted=_tallies("page", titles) + _tallies("query", queries.noted),

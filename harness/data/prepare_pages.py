@@ -25,6 +25,7 @@ _PAGES_AT_ONCE = 512
 @dataclass(frozen=True)
 class WrittenPages:
     count: int
+    text_bytes: int
     by_id: RowLookup
     repeated_titles: int
     anchors: int
@@ -32,7 +33,7 @@ class WrittenPages:
 
 
 def write_pages(source: Path, folder: Path, advance: Callable[[float], None]) -> WrittenPages:
-    keys = []
+    keys, text_bytes = [], 0
     with ExitStack() as stack:
         names = ("ids", "titles", "texts", "links")
         writers = [stack.enter_context(RaggedWriter(folder / name)) for name in names]
@@ -42,6 +43,7 @@ def write_pages(source: Path, folder: Path, advance: Callable[[float], None]) ->
             for writer, column in zip(writers, _columns(pages), strict=True):
                 writer.append(column)
             hashes.write(np.array([_content_hash(page) for page in pages], "<u8").data)
+            text_bytes += sum(len(part) for page in pages for part in page.paragraphs)
             lines = np.array([line for line, _ in chunk])
             ids, titles = (page.id for page in pages), (title_key(page.title) for page in pages)
             keys.append((lines, hash_names(ids), hash_names(titles)))
@@ -56,7 +58,7 @@ def write_pages(source: Path, folder: Path, advance: Callable[[float], None]) ->
         problem = f"page id {page_id!r} was already used on line {lines[first]}. Give each page its own id."
         raise FileError(source, int(lines[second]), problem)
     anchors, dropped = _resolve_links(folder, by_id, by_title)
-    return WrittenPages(len(lines), by_id, by_title.repeats, anchors, dropped)
+    return WrittenPages(len(lines), text_bytes, by_id, by_title.repeats, anchors, dropped)
 
 
 def _content_hash(page: PageRecord) -> int:

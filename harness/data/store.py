@@ -64,6 +64,7 @@ class Manifest(BaseModel):
     metric: str = "Rprec"
     depth: int = 10
     pages: int
+    text_bytes: int
     anchors: int
     dropped: list[Tally]
     noted: list[Tally]

@@ -10,7 +10,6 @@ from pydantic import Field
 
 from harness.arrays import Ragged
 from harness.documents import Query
-from harness.errors import UserError
 from harness.neural.codec import Codec
 from harness.neural.devices import pick_device
 from harness.neural.docids import Docids, TitleSpeller
@@ -18,24 +17,26 @@ from harness.neural.examples import Examples
 from harness.neural.forward import sequence_loss
 from harness.neural.network import is_supported
 from harness.neural.pairs import Pair
-from harness.neural.pretrained import MODEL, Pretrained, load_pretrained
-from harness.neural.training import Job, TrainingSettings, train
+from harness.neural.pretrained import MODEL, Pretrained, load_pretrained, require_positions
+from harness.neural.training import Job, Objective, TrainingSettings, train
 from harness.retriever import Context, Session
 from harness.settings import Settings
 from harness.streams import chunks
-from harness.tasks import focus_of
 
 
-class BackboneSettings(Settings):
+class Seq2SeqSettings(Settings):
     model: Annotated[str, MODEL] = Field(
         "facebook/bart-large", description="A hub name, a folder, or random:t5 or random:bart"
-    )
-    checkpoint: Annotated[str | None, MODEL] = Field(
-        None, description="A trained model, which takes the place of session 0"
     )
     input_tokens: int = Field(384, ge=8, description="Longer inputs are cut around what matters")
     train_embeddings: bool = Field(True, description="Whether full training also changes the token embeddings")
     short_markers: bool = Field(False, description="Spell [START_ENT], [END_ENT] and [SEP] as one sign each")
+
+
+class BackboneSettings(Seq2SeqSettings):
+    checkpoint: Annotated[str | None, MODEL] = Field(
+        None, description="A trained model, which takes the place of session 0"
+    )
     leading_space: bool = Field(True, description="Tokenise titles as they stand inside a sentence")
 
     def unused(self) -> set[str]:
@@ -46,6 +47,16 @@ class BackboneSettings(Settings):
         return self.checkpoint or self.model
 
 
+SMOKE_BACKBONE = {"model": "random:t5", "input_tokens": 64, "short_markers": True}
+LAPTOP_BACKBONE = {"model": "google-t5/t5-small", "input_tokens": 48, "train_embeddings": False, "short_markers": True}
+
+
+def likelihood(model: Any, settings: TrainingSettings) -> Objective:
+    """Eq. 9."""
+    regularisation = {"dropout": settings.dropout, "label_smoothing": settings.label_smoothing}
+    return Objective(lambda batch: sequence_loss(model, batch.sources, batch.targets, **regularisation))
+
+
 class Backbone:
     """`model` is frozen. Training works on a variant of it, which the caller may then put in its place."""
 
@@ -53,16 +64,15 @@ class Backbone:
         self.model, self.docids = pretrained.model, docids
         self.tokenizer, self._reporter = pretrained.tokenizer, context.reporter
         config = self.model.config
-        if settings.input_tokens > (positions := getattr(config, "max_position_embeddings", settings.input_tokens)):
-            raise UserError(f"{settings.source} reads {positions} tokens at most. Lower backbone.input_tokens.")
+        require_positions(self.model, settings.input_tokens, "backbone.input_tokens")
         if not is_supported(self.model):
             self._reporter.notice(
                 f"Only BART and T5 have fast paths, so {config.model_type} trains and searches through "
                 "transformers' own forward and generate. That is several times slower, and never approximate."
             )
-        self._codec = Codec(self.tokenizer, settings.input_tokens, short_markers=settings.short_markers)
+        self.codec = Codec(self.tokenizer, settings.input_tokens, short_markers=settings.short_markers)
         start, end = config.decoder_start_token_id, self.tokenizer.eos_token_id
-        self._speller = TitleSpeller(self._codec, start, end, settings.leading_space)
+        self._speller = TitleSpeller(self.codec, start, end, settings.leading_space)
         self.punctuation = self._speller.punctuation
 
     @classmethod
@@ -91,14 +101,11 @@ class Backbone:
             )
 
     def inputs(self, queries: Sequence[Query]) -> Ragged:
-        texts = [query.text for query in queries]
-        encoded = self._codec.inputs(texts, [focus_of(query.text, query.task) for query in queries])
-        self._reporter.count("truncated_queries", encoded.truncated)
-        return Ragged.of(encoded.tokens)
+        return self.codec.queries(queries, self._reporter)
 
     def examples(self, pairs: Sequence[Pair]) -> tuple[Examples, int]:
         """The pairs as tokens, and how many of their inputs were cut."""
-        encoded = self._codec.inputs([pair.text for pair in pairs], [pair.focus for pair in pairs])
+        encoded = self.codec.inputs([pair.text for pair in pairs], [pair.focus for pair in pairs])
         targets = [self.docids.target(pair.pages, self.punctuation) for pair in pairs]
         return Examples(Ragged.of(encoded.tokens), Ragged.of(targets)), encoded.truncated
 
@@ -113,14 +120,8 @@ class Backbone:
                 yield examples
             self._reporter.measure(f"{job.name}/truncated", total)
 
-        def loss_of(batch: Examples) -> torch.Tensor:
-            smoothing = settings.label_smoothing
-            return sequence_loss(
-                model, batch.sources, batch.targets, dropout=settings.dropout, label_smoothing=smoothing
-            )
-
         if settings.steps(per_epoch=1):
-            train(model, loss_of, job.spool(parts()), settings, job)
+            train(model, likelihood(model, settings), job.spool(parts()), settings, job)
 
     @torch.no_grad()
     def loss(self, model: Any, pairs: Sequence[Pair]) -> float:

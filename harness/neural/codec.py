@@ -8,7 +8,10 @@ from typing import Any, NamedTuple
 from anyascii import anyascii
 from tokenizers import Tokenizer
 
-from harness.tasks import MENTION_END, MENTION_START, RELATION_MARK, Span
+from harness.arrays import Ragged
+from harness.documents import Query
+from harness.reporter import Reporter
+from harness.tasks import MENTION_END, MENTION_START, RELATION_MARK, Span, focus_of
 
 _SHORT_MARKERS = {MENTION_START: "«", MENTION_END: "»", RELATION_MARK: ":"}
 
@@ -86,3 +89,15 @@ class Codec:
                 truncated += 1
             rows.append(self._opening + tokens + self._closing)
         return Encoded(rows, truncated)
+
+    def queries(self, queries: Sequence[Query], reporter: Reporter) -> Ragged:
+        encoded = self.inputs(
+            [query.text for query in queries], [focus_of(query.text, query.task) for query in queries]
+        )
+        reporter.count("truncated_queries", encoded.truncated)
+        return Ragged.of(encoded.tokens)
+
+    def headed(self, titles: Sequence[str], texts: Sequence[str]) -> list[list[int]]:
+        """Encoder inputs of a title, the tokenizer's separator and a text, cut at the end."""
+        parts = zip(self.plain(titles), self.plain(texts), strict=True)
+        return [self._opening + (title + self._closing + text)[: self._room] + self._closing for title, text in parts]

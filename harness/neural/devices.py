@@ -5,6 +5,7 @@ import platform
 import re
 from functools import cache
 
+import psutil
 import torch
 
 from harness.errors import UserError
@@ -37,9 +38,25 @@ def pick_device(name: str) -> torch.device:
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    """In hardware: emulating it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
-    """bfloat16 on a GPU that has it. Never float16, in which T5's activations overflow."""
+    """bfloat16 on a device that has it. Never float16, in which T5's activations overflow."""
     return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_bfloat16(device))
+
+
+def memory_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    return psutil.virtual_memory().total
+
+
+def require_memory(needed: float, device: torch.device, what: str, remedy: str) -> None:
+    """Refuse now what would run out of memory hours later."""
+    if needed > (held := memory_bytes(device)):
+        holder = "this machine" if device.type == "cpu" else f"the GPU {device}"
+        raise UserError(f"{what} would need about {needed / 1e9:,.1f} GB, and {holder} has {held / 1e9:,.1f}. {remedy}")

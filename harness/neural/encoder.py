@@ -1,6 +1,6 @@
 """A BERT-like encoder over short texts: for embedding them, or for classifying them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +14,26 @@ from harness.neural.pretrained import Pretrained
 
 Pooling = Literal["cls", "mean"]
 
-_TEXTS_AT_ONCE = 128
+_TEXTS_AT_ONCE = 64
+
+
+def pooled(states: torch.Tensor, mask: torch.Tensor, pooling: Pooling) -> torch.Tensor:
+    if pooling == "cls":
+        return states[:, 0].clone()  # a view would keep all the states alive
+    return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+
+@torch.inference_mode()
+def in_batches(
+    compute: Callable[[Ragged], torch.Tensor], rows: Ragged, device: torch.device, *, precise: bool = False
+) -> np.ndarray:
+    """`compute` of at least one row, in batches of like length, and in mixed precision unless `precise`."""
+    order = np.argsort(rows.lengths, kind="stable")
+    with mixed_precision(device, not precise):
+        parts = [
+            compute(rows.take(batch)) for batch in np.split(order, range(_TEXTS_AT_ONCE, len(order), _TEXTS_AT_ONCE))
+        ]
+    return torch.cat(parts).float().cpu().numpy()[np.argsort(order)]
 
 
 class TextEncoder:
@@ -31,16 +50,11 @@ class TextEncoder:
         tokens, mask = padded(rows, self.pretrained.tokenizer.pad_token_id, model.device)
         return model(input_ids=tokens, attention_mask=mask), mask
 
-    @torch.inference_mode()
     def vectors(self, texts: Sequence[str], read: Pooling | Literal["logits"]) -> np.ndarray:
         """One row for each of at least one text."""
-        rows = self.tokens(texts)
-        order, parts = np.argsort(rows.lengths, kind="stable"), []
-        for first in range(0, len(order), _TEXTS_AT_ONCE):
-            with mixed_precision(self.pretrained.model.device):
-                output, mask = self.run(rows.take(order[first : first + _TEXTS_AT_ONCE]))
-            if read == "mean":
-                parts.append((output.last_hidden_state * mask[..., None]).sum(1) / mask.sum(1, keepdim=True))
-            else:
-                parts.append(output.logits if read == "logits" else output.last_hidden_state[:, 0].clone())
-        return torch.cat(parts).float().cpu().numpy()[np.argsort(order)]
+
+        def compute(rows: Ragged) -> torch.Tensor:
+            output, mask = self.run(rows)
+            return output.logits if read == "logits" else pooled(output.last_hidden_state, mask, read)
+
+        return in_batches(compute, self.tokens(texts), self.pretrained.model.device)

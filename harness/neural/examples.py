@@ -1,6 +1,6 @@
 """Training examples, tokenised once and spooled to disk, so that memory does not grow with their number."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -13,6 +13,20 @@ from harness.storage import empty_folder, publish
 
 _BLOCK = 64
 _BLOCKS_PER_WINDOW = 4096
+
+
+def joined(*fields: Sequence[int]) -> list[int]:
+    """Several sequences as one target, each after its length."""
+    return [value for field in fields for value in (len(field), *field)]
+
+
+def parted(target: np.ndarray) -> list[list[int]]:
+    """The sequences that `joined` was given."""
+    fields, values, place = [], target.tolist(), 0
+    while place < len(values):
+        fields.append(values[place + 1 : place + 1 + values[place]])
+        place += 1 + values[place]
+    return fields
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,10 @@ class Examples:
                     targets.append(part.targets)
             reporter.checkpoint()  # keeps what was measured while generating
             publish(draft, folder)
+        return cls.open(folder)
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
         return cls(Ragged.open(folder / "sources"), Ragged.open(folder / "targets"))
 
     def __len__(self) -> int:

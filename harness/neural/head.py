@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from harness.errors import DivergedError
+from harness.neural.linear import linear, uses_onednn
 
 _CPU_TOKENS_AT_ONCE = 1024  # so that the passes of the softmax stay in the processor's cache
 
@@ -23,11 +24,7 @@ class Head:
 
     def log_probabilities(self, hidden: Tensor, tokens: Tensor) -> Tensor:
         """For each state, those of its row of `tokens`: masked, as it were, but not renormalised."""
-        # One buffer for all steps: fresh memory of this size costs the system more than the softmax does.
-        if len(self._buffer) < (size := len(self._weight) * len(hidden)):
-            self._buffer = self._weight.new_empty(size)
-        # Vocabulary first, the shape in which BLAS is fastest.
-        logits = torch.mm(self._weight, hidden.float().T, out=self._buffer[:size].view(-1, len(hidden)))
+        logits = self._products(hidden.float())
         if self._bias is not None:
             logits += self._bias
         chosen = logits.T.gather(1, tokens if self._columns is None else self._columns[tokens])
@@ -35,6 +32,15 @@ class Head:
         if not chosen.isfinite().all():
             raise DivergedError("The model's scores are not finite. Train it again with a lower learning rate.")
         return chosen
+
+    def _products(self, hidden: Tensor) -> Tensor:
+        """Vocabulary first, the shape in which BLAS is fastest."""
+        if uses_onednn(self._weight):
+            return linear(self._weight, hidden)
+        # One buffer for all steps: fresh memory of this size costs the system more than the softmax does.
+        if len(self._buffer) < (size := len(self._weight) * len(hidden)):
+            self._buffer = self._weight.new_empty(size)
+        return torch.mm(self._weight, hidden.T, out=self._buffer[:size].view(-1, len(hidden)))
 
 
 def _logsumexp_in_place(logits: Tensor) -> Tensor:

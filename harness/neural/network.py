@@ -10,6 +10,7 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn import functional
 
+from harness.neural.linear import for_search
 from harness.neural.sparse import SparseReluProjection
 
 Map = Callable[[Tensor], Tensor]
@@ -150,4 +151,5 @@ def is_supported(model: Any) -> bool:
 
 def network_of(model: Any, dropout: float = 0.0, *, searching: bool = False) -> Network:
     """A network for `searching` may take copies of weights, and gives no gradients."""
+    model = for_search(model) if searching else model
     return _t5(model, dropout, searching) if model.config.model_type == "t5" else _bart(model, dropout)

@@ -60,6 +60,34 @@ class Pretrained:
         self.tokenizer.save_pretrained(folder)
 
 
+def _location(name: str) -> tuple[str, dict[str, str]]:
+    """What `from_pretrained` takes: the source, and the option that pins it."""
+    folder = Path(name).expanduser()
+    return (str(folder), {}) if folder.is_dir() else (name, {"revision": _hub_revision(name)})
+
+
+def _config(name: str) -> Any:
+    from transformers import AutoConfig
+
+    if name.startswith(tiny.PREFIX):
+        return tiny.tiny_config(name.removeprefix(tiny.PREFIX))
+    source, pinned = _location(name)
+    try:
+        return AutoConfig.from_pretrained(source, **pinned)
+    except (OSError, ValueError, KeyError) as error:
+        raise _cannot_load(name, error) from error
+
+
+def model_width(name: str) -> int:
+    """Without fetching any weights."""
+    return _config(name).hidden_size
+
+
+def require_positions(model: Any, tokens: int, setting: str) -> None:
+    if tokens > (positions := getattr(model.config, "max_position_embeddings", tokens)):
+        raise UserError(f"This {model.config.model_type} model reads {positions} tokens at most. Lower {setting}.")
+
+
 def load_pretrained(name: str | Path, head: Head, device: torch.device, seed: int = 0, **config: Any) -> Pretrained:
     """In float32 and evaluation mode, with every weight frozen. `seed` decides any weights that are new."""
     import transformers
@@ -73,8 +101,10 @@ def load_pretrained(name: str | Path, head: Head, device: torch.device, seed: in
             model = kind.from_config(tiny.tiny_config(name.removeprefix(tiny.PREFIX), **config))
             tokenizer, missing = tiny.byte_tokenizer(), []
         else:
-            folder = Path(name).expanduser()
-            source, pinned = (str(folder), {}) if folder.is_dir() else (name, {"revision": _hub_revision(name)})
+            source, pinned = _location(name)
+            # `AutoModel` takes every DPR checkpoint for a question encoder, and leaves a context encoder's weights out.
+            if head == "AutoModel" and _config(name).architectures == ["DPRContextEncoder"]:
+                kind = transformers.DPRContextEncoder
             tokenizer = transformers.AutoTokenizer.from_pretrained(source, **pinned)
             model, report = kind.from_pretrained(
                 source, dtype=torch.float32, output_loading_info=True, **pinned, **config

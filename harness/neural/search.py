@@ -62,7 +62,7 @@ def encode(encoder: Stack, batch: Ragged, device: torch.device) -> torch.Tensor:
     return torch.cat([run_stack(encoder, Packed(part, length_groups(part.lengths), device)) for part in parts])
 
 
-def _batches(lengths: np.ndarray, beams: int, budget: int) -> Iterator[np.ndarray]:
+def length_batches(lengths: np.ndarray, beams: int, budget: int) -> Iterator[np.ndarray]:
     """Rows of like length, sorted by it, as many at a time as fit the budget once padded."""
     order = np.argsort(lengths, kind="stable")
     while len(order):
@@ -102,7 +102,7 @@ class Searcher:
         budget = self._settings.batch_tokens // (1 if self._network else rules.beams)
         search = BeamSearch(trie, self._head(trie), rules, device) if self._network else None
         rankings: dict[int, list[Hit]] = {}
-        for rows in _batches(inputs.lengths, rules.beams, budget):
+        for rows in length_batches(inputs.lengths, rules.beams, budget):
             batch = inputs.take(rows)
             found = self._decode(search, batch) if search else search_by_generate(self._model, batch, trie, rules)
             rankings.update(zip(rows.tolist(), (_ranking(each, rules.docids)[:k] for each in found), strict=True))
@@ -120,7 +120,7 @@ class Searcher:
     def _decode(self, search: BeamSearch, batch: Ragged) -> list[list[Hypothesis]]:
         assert self._network is not None
         device = self._model.device
-        with mixed_precision(device, self._settings.mode == "fast"):
+        with mixed_precision(device, self._settings.mode == "fast" and device.type == "cuda"):
             states = self._cache.encode(self._network.encoder, batch, device)
             inputs = Packed(batch, [slice(None)], device)
             return search.run(StepDecoder(self._network.decoder, inputs, states, search.max_steps), len(batch))

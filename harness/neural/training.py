@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from statistics import fmean
@@ -18,11 +19,25 @@ from harness.hashing import derive_seed
 from harness.neural.checkpoints import load_checkpoint, save_checkpoint
 from harness.neural.devices import mixed_precision
 from harness.neural.examples import Examples
-from harness.neural.weights import trainable_weights
+from harness.neural.parallel import own_rows, sum_gradients
+from harness.neural.weights import Weights, trainable_weights
 from harness.retriever import Context, Session
 from harness.settings import Settings
+from harness.team import Team
 
 _CURVE_POINTS = 50
+
+PLAIN = {"dropout": 0, "label_smoothing": 0, "clip_norm": 1}
+"""For profiles whose training is too short to gain from regularisation."""
+
+BRIEF = {**PLAIN, "learning_rate": 3e-3, "batch_tokens": 2048, "epochs": 1, "min_steps": 0}
+"""For tiny models."""
+
+Backward = Callable[[], float]
+"""Adds the batch's gradient, at the weights as they stand, to their `grad`, and returns its loss."""
+
+Gradient = Callable[[Backward], float]
+"""Leaves in the weights the gradient that a step is to follow, and returns the loss."""
 
 
 class TrainingSettings(Settings):
@@ -36,7 +51,7 @@ class TrainingSettings(Settings):
     label_smoothing: float = Field(0.1, ge=0, lt=1)
     dropout: float = Field(0.1, ge=0, lt=1)
     clip_norm: float = Field(0.1, gt=0, description="The largest norm of the gradient")
-    mixed_precision: bool = Field(True, description="bfloat16, on a GPU that has it")
+    mixed_precision: bool = Field(True, description="bfloat16, on a GPU or CPU that has it")
 
     def steps(self, per_epoch: int) -> int:
         steps = max(math.ceil(self.epochs * per_epoch), self.min_steps) if self.epochs and per_epoch else 0
@@ -46,6 +61,19 @@ class TrainingSettings(Settings):
         """Neither the first step nor the last has a rate of zero, which would waste it in a short run."""
         rising = max(1, round(self.warmup * steps))
         return self.learning_rate * min((step + 1) / rising, (steps - step) / (steps - rising + 1))
+
+
+@dataclass(frozen=True)
+class Objective:
+    """`loss` is a mean over a batch's target tokens, unless it is `coupled`: see `parallel.spread`.
+
+    `gradient` may change what a step follows, and `boosts` multiplies the learning rate of some weights.
+    """
+
+    loss: Callable[[Examples], torch.Tensor]
+    coupled: bool = False
+    gradient: Gradient = lambda backward: backward()
+    boosts: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -59,10 +87,12 @@ class Job:
 
     @classmethod
     def within(cls, session: Session, name: str, context: Context) -> Self:
-        return cls(name, session.seed_for("training", name), session.scratch / name, context)
+        return cls(name, session.seed_for("training", name), context.team.from_leader(session.scratch) / name, context)
 
     def spool(self, parts: Iterable[Examples]) -> Examples:
-        examples = Examples.spool(parts, self.folder / "examples", self.context.reporter)
+        if self.context.team.leads:
+            Examples.spool(parts, self.folder / "examples", self.context.reporter)
+        examples = Examples.open(self.context.team.from_leader(self.folder / "examples"))
         self.context.reporter.measure(f"{self.name}/examples", len(examples))
         if not len(examples):
             self.context.reporter.notice(f"The data gives no example for {self.name}, so that training was skipped.")
@@ -74,52 +104,68 @@ def _batches(examples: Examples, batch_tokens: int, seed: int) -> Iterator[np.nd
         yield from examples.epoch(batch_tokens, np.random.default_rng([seed, epoch]))
 
 
-def _optimiser(weights: list[torch.Tensor], settings: TrainingSettings) -> torch.optim.Optimizer:
-    groups = [
-        {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": settings.weight_decay},
-        {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
-    ]
-    return torch.optim.AdamW([group for group in groups if group["params"]], fused=True)
+def _optimiser(weights: Weights, settings: TrainingSettings, boosts: Mapping[str, float]) -> torch.optim.Optimizer:
+    groups: dict[tuple[float, float], list[torch.Tensor]] = {}
+    for name, weight in weights.items():
+        decays = weight.ndim > 1 and name not in boosts
+        groups.setdefault((settings.weight_decay * decays, boosts.get(name, 1)), []).append(weight)
+    return torch.optim.AdamW(
+        [{"params": members, "weight_decay": decay, "boost": boost} for (decay, boost), members in groups.items()],
+        fused=True,
+    )
+
+
+def _backward(
+    objective: Objective, batch: Examples, weights: Weights, settings: TrainingSettings, seed: int, team: Team
+) -> float:
+    """Leave the batch's gradient in `weights`, and return its loss."""
+    torch.manual_seed(seed + team.rank)
+    share, part = 1.0, batch
+    if team.size > 1 and not objective.coupled:
+        rows = own_rows(len(batch), team)
+        share = batch.targets.lengths_at(rows).sum() / len(batch.targets.values)
+        part = batch.take(rows if len(rows) else np.zeros(1, int))
+    with mixed_precision(next(iter(weights.values())).device, settings.mixed_precision):
+        loss = objective.loss(part) * share
+    loss.backward()
+    sum_gradients(weights.values(), team)
+    return loss.item() if objective.coupled else sum(team.gather(loss.item()))
 
 
 def train(
-    model: torch.nn.Module,
-    loss_of: Callable[[Examples], torch.Tensor],
-    examples: Examples,
-    settings: TrainingSettings,
-    job: Job,
+    model: torch.nn.Module, objective: Objective, examples: Examples, settings: TrainingSettings, job: Job
 ) -> None:
     """Update the model's trainable weights, carrying on from the job's checkpoint if there is one."""
+    reporter, team = job.context.reporter, job.context.team
     first_epoch = examples.epoch(settings.batch_tokens, np.random.default_rng([job.seed, 0]))
-    steps, reporter = settings.steps(sum(1 for _ in first_epoch) if len(examples) else 0), job.context.reporter
+    steps = settings.steps(sum(1 for _ in first_epoch) if len(examples) else 0)
     reporter.measure(f"{job.name}/steps", steps)
-    weights = trainable_weights(model)
-    device, file = next(iter(weights.values())).device, job.folder / "checkpoint.safetensors"
-    optimiser = _optimiser(list(weights.values()), settings)
+    weights, file = trainable_weights(model), job.folder / "checkpoint.safetensors"
+    optimiser = _optimiser(weights, settings, objective.boosts)
     position, saved_at = load_checkpoint(file, weights, optimiser), time.monotonic()
-    if position.step >= steps:
+    if min(team.gather(position.step)) >= steps:  # gathered, so that all have read it before the leader goes on
         return
+
     batches = islice(_batches(examples, settings.batch_tokens, job.seed), position.step, steps)
     with reporter.progress(f"Training {job.name}", steps - position.step) as advance:
         for rows in batches:
-            torch.manual_seed(derive_seed(job.seed, position.step))
-            with mixed_precision(device, settings.mixed_precision):
-                loss = loss_of(examples.take(rows))
-            loss.backward()
+            seed = derive_seed(job.seed, position.step)
+            loss = objective.gradient(partial(_backward, objective, examples.take(rows), weights, settings, seed, team))
             norm = torch.nn.utils.clip_grad_norm_(weights.values(), settings.clip_norm)
             if not torch.isfinite(loss + norm):
                 raise DivergedError(f"Training {job.name} diverged at step {position.step}. Lower its learning rate.")
             for group in optimiser.param_groups:
-                group["lr"] = settings.rate_at(position.step, steps)
+                group["lr"] = settings.rate_at(position.step, steps) * group["boost"]
             optimiser.step()
             optimiser.zero_grad()
+
             position.step += 1
-            position.losses.append(loss.item())
+            position.losses.append(loss)
             finished = position.step == steps
             if finished or len(position.losses) * _CURVE_POINTS >= steps:
                 reporter.curve(f"{job.name}/loss", position.step, fmean(position.losses))
                 position.losses.clear()
-            if finished or time.monotonic() - saved_at >= job.context.checkpoint_seconds:
+            if team.leads and (finished or time.monotonic() - saved_at >= job.context.checkpoint_seconds):
                 # The journal goes first: a kill in between then counts a few steps twice, and loses no point.
                 reporter.checkpoint()
                 save_checkpoint(file, weights, None if finished else optimiser, position)

@@ -1,7 +1,8 @@
 """Variants of a model that share its unchanged weights, and never write to them."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from torch import Tensor, nn
@@ -38,3 +39,16 @@ def trainable_copy(model: Any, embeddings: bool, start: Weights | None = None) -
     } | (set() if embeddings else tables)
     own = {name: weight for name, weight in model.named_parameters() if id(weight) not in frozen}
     return variant(model, start or own, trainable=True)
+
+
+@contextmanager
+def unfrozen(model: nn.Module, dropout: float) -> Iterator[None]:
+    """For training a model in place, through transformers' own forward pass."""
+    for module in model.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = dropout
+    model.train().requires_grad_()
+    try:
+        yield
+    finally:
+        model.eval().requires_grad_(False)

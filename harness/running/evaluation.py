@@ -7,8 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness.data.benchmark import JudgedQuery
-from harness.reporter import Reporter
-from harness.retriever import ContinualRetriever, Hit
+from harness.retriever import Context, ContinualRetriever, Hit
 from harness.running.guard import checked_search
 from harness.streams import chunks
 
@@ -18,22 +17,24 @@ _QUERIES_PER_CALL = 1024
 
 
 def rank_queries(
-    retriever: ContinualRetriever, judged: Sequence[JudgedQuery], k: int, arrived: int, reporter: Reporter
+    retriever: ContinualRetriever, judged: Sequence[JudgedQuery], k: int, arrived: int, context: Context
 ) -> list[list[Hit]]:
-    """A call holds one task's queries of one session.
+    """A call holds one task's queries of one session, and a team's processes take the calls in turn.
 
     A query thus has the same companions after every session, so that rounding cannot pass for forgetting.
     """
     groups: dict[tuple[str, int], list[int]] = {}
     for index, item in enumerate(judged):
         groups.setdefault((item.query.task or "", item.session), []).append(index)
-    rankings: dict[int, list[Hit]] = {}
-    with reporter.progress("Searching", len(judged)) as advance:
-        for _, group in sorted(groups.items()):
-            for indices in chunks(group, _QUERIES_PER_CALL):
-                queries = [judged[index].query for index in indices]
-                rankings.update(zip(indices, checked_search(retriever, queries, k, arrived), strict=True))
-                advance(len(indices))
+    calls = [indices for _, group in sorted(groups.items()) for indices in chunks(group, _QUERIES_PER_CALL)]
+    team, reporter, ranked = context.team, context.reporter, dict[int, list[Hit]]()
+    own = calls[team.rank :: team.size]
+    with reporter.progress("Searching", sum(map(len, own))) as advance:
+        for indices in own:
+            queries = [judged[index].query for index in indices]
+            ranked.update(zip(indices, checked_search(retriever, queries, k, arrived), strict=True))
+            advance(len(indices))
+    rankings = {index: ranking for part in team.gather(ranked) for index, ranking in part.items()}
     return [rankings[index] for index in range(len(judged))]
 
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Generic
 
 from harness.config import RunConfig
-from harness.data.benchmark import Benchmark
 from harness.hashing import digest
 from harness.plugins import source_digest
 from harness.retriever import ContinualRetriever, Recipe
-from harness.settings import Scope, leaves
+from harness.running.stream import Stream
+from harness.settings import CORPUS, Scope, leaves
 
 _OWN_PACKAGES = ("harness", "baselines", "methods")
 _EVALUATION_VERSION = 1
@@ -45,9 +45,12 @@ def _recipe(retriever: type[ContinualRetriever]) -> tuple[Recipe | None, list[st
     return retriever.recipe, [digest(kind.__qualname__, source_digest(kind)) for kind in unversioned]
 
 
-def plan_run(config: RunConfig, benchmark: Benchmark) -> Plan:
+def plan_run(config: RunConfig, stream: Stream) -> Plan:
+    benchmark = stream.benchmark
     settings, protocol = [leaf for leaf in leaves(config.settings) if leaf.used], config.protocol
     fingerprints = {leaf.key: fingerprint for leaf in settings if (fingerprint := leaf.fingerprint)}
+    named = (leaf for leaf in settings if leaf.refers is CORPUS and leaf.value is not None)
+    fingerprints |= {leaf.key: stream.outside[leaf.value].manifest.digest for leaf in named}
     scoped = {
         scope: {leaf.key: (leaf.value, fingerprints.get(leaf.key)) for leaf in settings if leaf.scope is scope}
         for scope in Scope

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from harness.config import RunConfig
-from harness.data.benchmark import Benchmark, JudgedQuery
+from harness.data.benchmark import JudgedQuery
 from harness.data.catalog import Catalog
 from harness.errors import UserError
 from harness.retriever import Context
@@ -19,6 +19,7 @@ from harness.running.plan import Step, plan_run
 from harness.running.record import RECORD, Cost, DataInfo, RunRecord, SessionResult
 from harness.running.scoring import ScoreSheets, scoring_notices
 from harness.running.stages import Stage, StageCache
+from harness.running.stream import Stream
 from harness.workspace import Workspace
 
 Observer = Callable[[RunRecord, Path], None]
@@ -37,12 +38,15 @@ class Run:
 
     def __init__(self, config: RunConfig, workspace: Workspace, context: Context | None = None) -> None:
         self.config, self._workspace, self._context = config, workspace, context or Context()
-        self.data = Catalog(workspace, self._context.reporter).open(config.data)
-        self.benchmark = Benchmark(self.data.store, config.protocol.split)
+        catalog = Catalog(workspace, self._context.reporter)
+        self.data = catalog.open(config.data)
+        self.stream = Stream.open(config, self.data, catalog)
+        self.benchmark = self.stream.benchmark
         queries = config.protocol.evaluation.queries
         if not any(len(self.benchmark.query_indices(queries, session)) for session in self.benchmark.sessions):
             raise UserError(f"{self.data.name} has no {queries} queries. They come from <dataset>-train-kilt.jsonl.")
-        self.plan = plan_run(config, self.benchmark)
+        self.plan = plan_run(config, self.stream)
+        config.retriever_type.check(config.settings, self.stream.outline(), self._context)
         if idle := [key for key in config.unused() if key in config.changed]:
             self._context.reporter.notice(f"With the other settings as they are, {', '.join(idle)} has no effect.")
         self._cache = StageCache(workspace, self._context.reporter)
@@ -120,7 +124,7 @@ class Run:
         )
 
     def _run_sessions(self, record: RunRecord, force: bool, announce: Callable[[], None]) -> None:
-        learner = Learner(self.config, self.benchmark, self._cache, self._context, force)
+        learner = Learner(self.config, self.stream, self._cache, self._context, force)
         sheets = ScoreSheets(self.benchmark, self.plan.depth)
         judged: list[JudgedQuery] = []
         model: Stage | None = None

@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from baselines.analysis import terms
+from baselines.lexical.analysis import terms
 from harness.config import resolve
 from harness.documents import Query
 from harness.retriever import Context, Labels

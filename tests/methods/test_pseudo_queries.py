@@ -9,11 +9,11 @@ from harness.neural.pairs import Pair
 from harness.neural.training import Job, TrainingSettings
 from harness.prose import sentence_spans, sentences
 from harness.retriever import Context
+from harness.sampling import Visit, visits
 from harness.tasks import Task
 from methods.pretraining import PretrainingTasks, pretraining_pairs
 from methods.pseudo_queries import INTERROGATIVES, PseudoQuerySettings, task_specific_pairs
 from methods.relations import RelationDetector, RelationSettings, relation_examples
-from methods.sampling import Visit, visits
 from tests.builders import ListCorpus
 
 LEAD = "Oak is a tree with very hard wood and lobed leaves that fall late."

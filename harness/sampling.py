@@ -1,4 +1,4 @@
-"""The draws that pre-training and the task-specific objectives have in common."""
+"""Seeded draws from a page, which pre-training tasks and pseudo-queries have in common."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

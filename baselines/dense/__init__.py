@@ -1,0 +1,1 @@
+"""The retriever that DPR and the two-tower model both are."""

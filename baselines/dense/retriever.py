@@ -1,0 +1,143 @@
+"""Two towers over passages: pre-train if asked, fine-tune on R0, then embed and append."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from baselines.dense.encoders import DualEncoder, EncoderSettings
+from baselines.dense.index import ExactIndex, FaissIndex, IndexSettings, Shard, require_faiss
+from baselines.dense.pairs import DensePair, PretrainingPairSettings, labelled_dense_pairs, pretraining_dense_pairs
+from baselines.dense.passages import PassageSettings, passages_of
+from harness.arrays import Ragged
+from harness.documents import Corpus, Query
+from harness.errors import DivergedError, UserError
+from harness.neural.parallel import gathered
+from harness.neural.training import Job, TrainingSettings
+from harness.retriever import Context, ContinualRetriever, Labels, Outline, Ranking, Recipe, Session
+from harness.sampling import visits
+from harness.settings import Scope, Settings
+
+_PAGES_PER_SHARD = 2048
+
+
+class DenseSettings(Settings):
+    encoder: EncoderSettings = EncoderSettings()
+    passages: PassageSettings = PassageSettings()
+    pairs: PretrainingPairSettings = PretrainingPairSettings()
+    pretraining: TrainingSettings = TrainingSettings(label_smoothing=0, clip_norm=2)
+    finetuning: TrainingSettings = TrainingSettings(label_smoothing=0, clip_norm=2)
+    hard_negatives: int = Field(0, ge=0, description="Passages from BM25's best wrong pages, per query of R0")
+    keep_pretraining: Annotated[bool, Scope.LATER] = Field(
+        False, description="Pre-train on each session's new pages, and embed all pages again"
+    )
+    update: Annotated[TrainingSettings, Scope.LATER] = TrainingSettings(label_smoothing=0, clip_norm=2)
+    index: IndexSettings = IndexSettings()
+
+    def unused(self) -> set[str]:
+        # The softmax is over a batch with masked candidates, which cannot be smoothed.
+        idle = {f"{phase}.label_smoothing" for phase in ("pretraining", "finetuning", "update")}
+        idle |= set() if self.pairs.tasks else {"pretraining", "keep_pretraining", "update"}
+        return idle | (set() if self.keep_pretraining else {"update"})
+
+
+class DenseRetriever(ContinualRetriever):
+    settings_type = DenseSettings
+    recipe = Recipe("dense", 1)
+    settings: DenseSettings
+
+    @classmethod
+    def search_mode(cls, settings: DenseSettings) -> str:
+        return "exact" if settings.index.faiss in (None, "Flat") else "approximate"
+
+    @classmethod
+    def check(cls, settings: DenseSettings, outline: Outline, context: Context) -> None:
+        if settings.index.faiss:
+            require_faiss()
+        if settings.finetuning.steps(per_epoch=1):
+            outline.require_training_queries("Fine-tuning", "Or skip it with --set finetuning.epochs=0.")
+        source = outline.outside[settings.pairs.corpus] if settings.pairs.tasks and settings.pairs.corpus else outline
+        if "wlp" in settings.pairs.tasks and not source.anchors:
+            raise UserError(
+                f"WLP learns from links, and {source.name} has none. Name a corpus that has with --set "
+                "pairs.corpus=FOLDER, or leave it out with --set pairs.tasks=[ict,bfs]."
+            )
+
+    def learn_base(self, session: Session, labels: Labels) -> None:
+        settings, context = self.settings, self.context
+        seed = session.seed_for("weights")
+        self._encoder = DualEncoder.start(settings.encoder, settings.passages.tokens, context, seed)
+        self._index = self._new_index()  # now, so that a wrong factory string fails before training
+        if settings.pairs.tasks:
+            corpus = session.outside[settings.pairs.corpus] if settings.pairs.corpus else session.corpus
+            self._pretrain(session, corpus, range(len(corpus)), settings.pretraining)
+        queries = context.reporter.track(labels.train, "Choosing passages")
+        pairs = labelled_dense_pairs(queries, session.corpus, settings.passages, settings.hard_negatives)
+        self._encoder.fit(pairs, settings.finetuning, Job.within(session, "finetuning", context))
+        self._embed(session, session.new)
+
+    def learn(self, session: Session) -> None:
+        if self.settings.pairs.tasks and self.settings.keep_pretraining:
+            self._pretrain(session, session.corpus, session.new, self.settings.update)
+            self._index = self._new_index()
+            self._embed(session, range(len(session.corpus)))
+        else:
+            self._embed(session, session.new)
+
+    def _new_index(self) -> ExactIndex | FaissIndex:
+        settings = self.settings.index
+        return FaissIndex(settings, self._encoder.passage.dimensions) if settings.faiss else ExactIndex()
+
+    def _pretrain(self, session: Session, corpus: Corpus, numbers: range, training: TrainingSettings) -> None:
+        reporter = self.context.reporter
+
+        def pairs() -> Iterator[DensePair]:
+            drawn = Counter(dict.fromkeys(self.settings.pairs.tasks, 0))
+            for visit in visits(corpus, reporter.track(numbers, "Drawing pairs"), session.seed_for("pairs")):
+                for task, pair in pretraining_dense_pairs(visit, corpus, self.settings.pairs):
+                    drawn[task] += 1
+                    yield pair
+            for task, count in drawn.items():
+                reporter.measure(f"pretraining/{task}_pairs", count)
+                if not count:
+                    reporter.notice(f"The pages gave no pair for {task.upper()}, so it was not trained on.")
+
+        self._encoder.fit(pairs(), training, Job.within(session, "pretraining", self.context))
+
+    def _embed(self, session: Session, numbers: range) -> None:
+        """Shards wait in the scratch folder, so that memory does not grow and a killed run keeps them."""
+        team, reporter, shards = self.context.team, self.context.reporter, []
+        folder = team.from_leader(session.scratch) / "shards"
+        for first in reporter.track(range(0, len(numbers), _PAGES_PER_SHARD), "Embedding passages"):
+            stem = folder / str(first)
+            if not team.from_leader(Shard.exists(stem)):
+                shard = self._shard(session.corpus, numbers[first : first + _PAGES_PER_SHARD])
+                if team.leads:
+                    reporter.checkpoint()
+                    shard.save(stem)
+            shards.append(Shard.open(team.from_leader(stem)))
+        reporter.measure("embedded_passages", sum(len(shard.pages) for shard in shards))
+        self._index.append(shards)
+
+    def _shard(self, corpus: Corpus, numbers: range) -> Shard:
+        passages = [passage for number in numbers for passage in passages_of(corpus[number], self.settings.passages)]
+        tokens, tower = Ragged.of(self._encoder.passage_tokens(passages)), self._encoder.passage
+        vectors = gathered(lambda rows: tower.vectors(tokens.take(rows)), len(tokens), self.context.team)
+        if not np.isfinite(vectors).all():
+            raise DivergedError("The passages' vectors are not finite. Train again with a lower learning rate.")
+        return Shard(np.array([passage.page for passage in passages]), vectors)
+
+    def search(self, queries: Sequence[Query], k: int) -> Sequence[Ranking]:
+        return self._index.search(self._encoder.query_vectors(queries, self.context.reporter), k) if queries else []
+
+    def save(self, folder: Path) -> None:
+        self._encoder.save(folder)
+        self._index.save(folder / "index")
+
+    def load(self, folder: Path) -> None:
+        self._encoder = DualEncoder.load(folder, self.settings.encoder, self.settings.passages.tokens, self.context)
+        self._index = self._new_index()
+        self._index.load(folder / "index")

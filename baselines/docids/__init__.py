@@ -1,0 +1,1 @@
+"""The parts of DSI++ and CLEVER, whose docids are new tokens and not titles."""

@@ -1,0 +1,1 @@
+"""The parts of BM25: analysis, term counts and three engines."""

@@ -1,0 +1,104 @@
+"""BM25 through Lucene, with Anserini's English analyser, as Pyserini runs it."""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from functools import cache
+from importlib.util import find_spec
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from baselines.lexical.engines import indexed_text
+from harness.documents import Page
+from harness.errors import UserError, missing_extra
+from harness.retriever import Hit
+from harness.streams import chunks
+from harness.tasks import without_markers
+
+_JAVA = 21
+_MAX_CLAUSES = 2**20  # Lucene's own 1,024 would fail on a long query
+
+
+def _java_version() -> int | None:
+    """Of the Java that Pyserini would start: the one in JAVA_HOME, else the one on the path."""
+    from jnius_config.env import get_java_setup
+
+    try:
+        java = Path(get_java_setup(sys.platform).get_javahome(), "bin", "java")
+        banner = subprocess.run([java, "-version"], capture_output=True, text=True, check=True).stderr
+    except Exception:  # pyjnius raises a bare Exception when it finds none
+        return None
+    version = re.search(r'version "(\d+)', banner)
+    return int(version[1]) if version else None
+
+
+def require_lucene() -> None:
+    if not find_spec("pyserini"):
+        raise missing_extra("engine=lucene", "lucene", f"It also needs Java {_JAVA}.")
+    if (version := _java_version()) is None or version < _JAVA:
+        raise UserError(
+            f"engine=lucene needs Java {_JAVA} or later, and {f'Java {version}' if version else 'no Java'} was found. "
+            f"Install it (`conda install -c conda-forge openjdk={_JAVA}`, or your system's openjdk-{_JAVA}-jdk) "
+            "and point JAVA_HOME at it."
+        )
+
+
+@cache
+def _java() -> Any:
+    """Starts the JVM, and returns the function that looks up its classes."""
+    require_lucene()
+    import jnius_config
+
+    if not jnius_config.vm_running:
+        jnius_config.add_options("-Xrs")  # leaves Ctrl-C and SIGTERM to Python
+    from pyserini.pyclass import autoclass
+
+    system = autoclass("java.lang.System")
+    system.setOut(system.err)  # Anserini logs to standard output, which is for results
+    warnings = autoclass("org.apache.logging.log4j.Level").WARN
+    autoclass("org.apache.logging.log4j.core.config.Configurator").setRootLevel(warnings)
+    autoclass("org.apache.lucene.search.IndexSearcher").setMaxClauseCount(_MAX_CLAUSES)
+    return autoclass
+
+
+class Lucene:
+    """Appends to a working copy of the index, since a saved one must not change."""
+
+    def __init__(self, k1: float, b: float) -> None:
+        self._k1, self._b, self._java = k1, b, _java()
+        self._working = tempfile.TemporaryDirectory(prefix="lucene-")
+        self._index = Path(self._working.name)
+        self._searcher: Any = None
+
+    def append(self, pages: Iterable[Page]) -> None:
+        from pyserini.index.lucene import LuceneIndexer
+
+        working = Path(self._working.name)
+        if self._index != working:
+            shutil.copytree(self._index, working, dirs_exist_ok=True)
+        indexer = LuceneIndexer(str(working), append=any(working.iterdir()))
+        for chunk in chunks(pages, 1024):
+            # Lucene breaks ties by id, as text. It skips a blank page, which has no term to be found by.
+            indexer.add_batch_dict([{"id": f"{page.number:010}", "contents": indexed_text(page)} for page in chunk])
+        indexer.close()
+        self.load(working)
+
+    def rank(self, text: str, k: int) -> list[Hit]:
+        found = self._searcher.search(without_markers(text), k)
+        # Anserini rounds scores and lowers tied ones by 1e-6 each, so a long tie could end below the next score.
+        scores = accumulate((hit.score for hit in found), min)
+        return [Hit(int(hit.docid), score) for hit, score in zip(found, scores, strict=True)]
+
+    def save(self, folder: Path) -> None:
+        shutil.copytree(self._index, folder, dirs_exist_ok=True)
+
+    def load(self, folder: Path) -> None:
+        if self._searcher is not None:
+            self._searcher.close()
+        # Not pyserini.search.lucene, which imports torch and fails without a key for OpenAI.
+        self._index, self._searcher = folder, self._java("io.anserini.search.SimpleSearcher")(str(folder))
+        self._searcher.set_bm25(self._k1, self._b)
