@@ -1,7 +1,7 @@
 """One validated, frozen config from a method's profile, its ablation, a file and single overrides."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError
@@ -40,6 +40,11 @@ class RunConfig:
     protocol: ProtocolSettings
     settings: Settings
     changed: dict[str, Any]
+    given: Overrides = field(default_factory=dict, compare=False)
+
+    def on_data(self, defaults: Overrides) -> "RunConfig":
+        """With a benchmark's own defaults for the protocol, such as ReQA's one session, beneath what was given."""
+        return _resolve(self.method, self.ablation, self.data, self.profile, self.given, defaults)
 
     @property
     def retriever_type(self) -> type[ContinualRetriever]:
@@ -61,6 +66,12 @@ def resolve(
     overrides: Overrides | None = None,
 ) -> RunConfig:
     """Later layers win: the method's defaults, the profile, the ablation, `overrides`."""
+    return _resolve(method, ablation, data, profile, overrides or {}, {})
+
+
+def _resolve(
+    method: str, ablation: str | None, data: str, profile: str, overrides: Overrides, beneath: Overrides
+) -> RunConfig:
     retriever = load_method(method)
     profiles = dict.fromkeys([*PROFILES, *retriever.profiles])
     if profile not in profiles:
@@ -70,8 +81,8 @@ def resolve(
     known = known_keys(retriever)
     ablated = _checked_keys(retriever.ablations[ablation] if ablation else {}, known)
     preset = _checked_keys(retriever.defaults, known) | _checked_keys(retriever.profiles.get(profile, {}), known)
-    preset |= ablated
-    given = _checked_keys(overrides or {}, known)
+    preset |= {**beneath, **ablated}
+    given = _checked_keys(overrides, known)
 
     protocol, settings = _validated(retriever.settings_type, preset | given)
     values = _values(protocol, settings)
@@ -85,7 +96,7 @@ def resolve(
             f"The ablation {ablation} sets {undone[0]} to {ablated[undone[0]]}, so another value would put a "
             "wrong name on the results. Leave out the ablation or the setting."
         )
-    return RunConfig(method, ablation, data, profile, protocol, settings, changed)
+    return RunConfig(method, ablation, data, profile, protocol, settings, changed, given)
 
 
 def resolve_values(values: Overrides) -> RunConfig:
@@ -97,9 +108,10 @@ def resolve_values(values: Overrides) -> RunConfig:
     return resolve(**{name: str(value) for name, value in chosen.items() if value is not None}, overrides=overrides)
 
 
-def resolve_protocol(overrides: Overrides) -> ProtocolSettings:
+def resolve_protocol(overrides: Overrides, data_defaults: Overrides | None = None) -> ProtocolSettings:
     """For commands that need a benchmark but no method."""
-    protocol, _ = _validated(Settings, _checked_keys(overrides, setting_keys(ProtocolSettings)))
+    given = _checked_keys(overrides, setting_keys(ProtocolSettings))
+    protocol, _ = _validated(Settings, {**(data_defaults or {}), **given})
     return protocol
 
 

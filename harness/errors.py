@@ -21,6 +21,10 @@ class FileError(UserError):
         return f"{place}: {self.problem}"
 
 
+class NewerFormatError(FileError):
+    """A later release wrote the file. It is not damaged, and must not be replaced."""
+
+
 class ProtocolError(UserError):
     """A retriever broke the contract of `ContinualRetriever`."""
 

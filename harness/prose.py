@@ -3,9 +3,10 @@
 import re
 import unicodedata
 
-from harness.documents import BULLET, HEADING, Page, plain
+from harness.documents import BULLET, HEADING, Corpus, Page, plain
 
 _MIN_WORDS = 11
+_NAME_WORDS = 8
 _BOUNDARY = re.compile(r"""[.!?]["'”’)\]]*\s+(?=["'“‘(]?(\w))""")
 _ABBREVIATION = re.compile(r"(?:\b(?:[A-Z]|Mr|Mrs|Ms|Dr|St|Mt|Jr|Sr|No|Prof|Gen|Rev|vs|ca|c|e\.g|i\.e))$")
 
@@ -34,6 +35,11 @@ def opening(page: Page, word_count: int) -> str:
             break
         kept += plain(paragraph).split()
     return " ".join(kept[:word_count])
+
+
+def name_of(corpus: Corpus, number: int) -> str:
+    """A page's title, or failing that its first words."""
+    return corpus.title(number) or opening(corpus[number], _NAME_WORDS)
 
 
 def sentence_spans(paragraph: str) -> list[tuple[int, int]]:

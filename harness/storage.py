@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness.errors import FileError, UserError
+from harness.errors import FileError, NewerFormatError, UserError
 
 
 def flush_to_disk(path: Path) -> None:
@@ -72,7 +72,7 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError) as error:
         raise FileError(path, None, "the file is damaged. Delete its folder and make it again.") from error
     if version > newest:
-        raise FileError(
+        raise NewerFormatError(
             path, None, f"format version {version} is newer than this release reads ({newest}). Upgrade harness."
         )
     return stored

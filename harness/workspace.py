@@ -37,6 +37,10 @@ class Workspace:
     def runs(self) -> Path:
         return self.root / "runs"
 
+    @property
+    def sweeps(self) -> Path:
+        return self.root / "sweeps"
+
     def lock(self, name: str) -> FileLock:
         """A lock between processes, which the system frees when its holder dies."""
         folder = self.root / "locks"

@@ -14,6 +14,7 @@ from harness.neural.devices import pick_device
 from harness.neural.encoder import Pooling, TextEncoder
 from harness.neural.pretrained import MODEL, load_pretrained
 from harness.plugins import built_in_or_own, load_reference
+from harness.prose import name_of
 from harness.retriever import Context, Session
 from harness.settings import Settings
 from harness.streams import chunks
@@ -70,7 +71,7 @@ def _title_embedder(session: Session, settings: RehearsalSettings, context: Cont
         # The seed matters only to a random model, which must be the same one in every session.
         pretrained = load_pretrained(settings.encoder, "AutoModel", pick_device(context.device), session.seed)
     encoder = TextEncoder(pretrained, _TITLE_TOKENS)
-    return lambda numbers: encoder.vectors([session.corpus.title(number) for number in numbers], settings.pooling)
+    return lambda numbers: encoder.vectors([name_of(session.corpus, number) for number in numbers], settings.pooling)
 
 
 def _own_choice(session: Session, settings: RehearsalSettings, random: np.random.Generator) -> list[int]:

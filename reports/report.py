@@ -80,7 +80,8 @@ def _chapter(comparison: Comparison, options: ReportOptions, store: Store | None
         notes.append("The paper's rows are not quoted: they are R-precision over five sessions.")
     if store is None:
         notes.append("The data is not in this workspace, so queries and pages are shown by id. --data brings it in.")
-    texts = Texts(store, "dev" if comparison.ground.queries == "test" else "train")
+    from_test_files = comparison.ground.queries == "test" or comparison.record.settings["split.train_share"]
+    texts = Texts(store, "dev" if from_test_files else "train")
     tables = [
         effectiveness.overall(analysis, quotes),
         effectiveness.significance(analysis),

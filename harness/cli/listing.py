@@ -58,11 +58,12 @@ def datasets(as_json: options.JsonOption = False, workspace: options.WorkspaceOp
     catalog = Catalog(options.open_workspace(workspace))
     rows: dict[str, list[object]] = {"demo": ["demo", "built in", True, DEFAULT_PAGES]}
     for name, entry in catalog.entries().items():
+        origin = f"a sample of {entry.sample.of}" if entry.sample else str(entry.source or "built in")
         try:
             manifest = catalog.by_digest(entry.digest).manifest
-            rows[name] = [name, str(entry.source or "built in"), manifest.synthetic, manifest.pages]
+            rows[name] = [name, origin, manifest.synthetic, manifest.pages]
         except UserError:
-            rows[name] = [name, f"{entry.source or 'built in'} (to be prepared again)", None, None]
+            rows[name] = [name, f"{origin} (to be prepared again)", None, None]
     _show("datasets", ["Name", "Source", "Synthetic", "Pages"], list(rows.values()), as_json, figures=1)
 
 

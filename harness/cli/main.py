@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from harness import __version__
-from harness.cli import check_method, data, evaluate, exchange, listing, report, run, search, sync, ui
+from harness.cli import check_method, clean, data, evaluate, exchange, listing, report, run, search, sync, ui
 from harness.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -26,6 +26,7 @@ app.add_typer(data.app, name="data")
 app.add_typer(listing.app, name="list")
 app.command()(ui.ui)
 app.command()(sync.sync)
+app.command()(clean.clean)
 
 
 def _print_version(wanted: bool) -> None:

@@ -8,10 +8,11 @@ from typing import Literal
 import numpy as np
 import pyarrow.compute as pc
 
-from harness.data.split import SplitSettings, arrival_order, held_out
+from harness.data.split import SplitSettings, arrival_order, given_order, held_out, turned_to_training
 from harness.data.store import Store
 from harness.data.views import ArrivedPages, LabelledQueries
 from harness.documents import Corpus, Query
+from harness.errors import UserError
 from harness.hashing import digest
 from harness.retriever import Labels
 from harness.tasks import Task
@@ -34,8 +35,10 @@ class JudgedQuery:
 class Benchmark:
     def __init__(self, store: Store, split: SplitSettings) -> None:
         self.store, self.split = store, split
-        self.ends = split.session_ends(len(store))
+        self.ends = _own_ends(store, split) or split.session_ends(len(store))
         self._rows = arrival_order(map(store.ids.text, range(len(store))), split.seed)
+        if split.order == "given":
+            self._rows, self.ends = given_order(self._rows, store.arrivals, self.ends)
         self._numbers = np.argsort(self._rows)
 
     @property
@@ -122,16 +125,36 @@ class Benchmark:
     @cached_property
     def _query_sessions(self) -> np.ndarray:
         gold = self.store.gold_rows
-        return self.session_of(np.maximum.reduceat(self._numbers[gold.values], gold.offsets[:-1]))
+        sessions = self.session_of(np.maximum.reduceat(self._numbers[gold.values], gold.offsets[:-1]))
+        given = self.store.queries["session"].fill_null(0).to_numpy()
+        return np.maximum(sessions, given) if self.split.order == "given" else sessions
 
     @cached_property
     def _roles(self) -> dict[Role, np.ndarray]:
         table = self.store.queries
         is_test = pc.equal(table["split"], "dev").to_numpy()
+        names = pc.binary_join_element_wise(table["dataset"], table["id"], ":")
+        if self.split.train_share:
+            if not is_test.all():
+                raise UserError("split.train_share is for data without train queries, and this has some. Leave it out.")
+            for dataset in self.store.manifest.tasks:
+                own = pc.equal(table["dataset"], dataset).to_numpy()
+                is_test[own] = ~turned_to_training(names.filter(own).to_pylist(), self.split)
         is_train = ~is_test & (self._query_sessions == 0)
-        names = pc.binary_join_element_wise(table["dataset"], table["id"], ":").filter(is_train)
-        is_train[np.flatnonzero(is_train)] = ~held_out((name.as_py() for name in names), self.split)
+        is_train[np.flatnonzero(is_train)] = ~held_out((name.as_py() for name in names.filter(is_train)), self.split)
         return {"test": is_test, "train": is_train, "validation": ~is_test & ~is_train}
+
+
+def _own_ends(store: Store, split: SplitSettings) -> list[int] | None:
+    """Where the sessions end, if the data has its own and they are wanted."""
+    if split.order == "given" and store.manifest.arrival == "random":
+        raise UserError("This data has no sessions or dates of its own. Leave out split.order.")
+    if split.order == "random" or store.manifest.arrival == "dates":
+        return None
+    ends = np.cumsum(np.bincount(store.arrivals)).tolist()
+    if (split.sessions, split.base_share, split.shares) != (len(ends), SplitSettings().base_share, None):
+        raise UserError(f"This data comes in {len(ends)} sessions. To cut it anew, add --set split.order=random.")
+    return ends
 
 
 def _sha256(values: np.ndarray) -> str:

@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote
 
@@ -30,6 +31,10 @@ class PageRecord:
     title: str
     paragraphs: list[str]
     links: list[Link]
+    arrival: str = ""  # its session or date as the file spells it, if the file decides when pages arrive
+
+    def as_is(self) -> "PageRecord":
+        return self
 
 
 class Citation(NamedTuple):
@@ -49,6 +54,7 @@ class QueryRecord:
     evidence: list[list[Citation]]
     answers: list[str]
     paraphrases: list[str]
+    session: int | None = None  # if its file says
 
     @property
     def labelled(self) -> bool:
@@ -72,7 +78,7 @@ def _optional(record: Record, key: str, kind: type[T]) -> T | None:
     return value
 
 
-def _identifier(value: Any, key: str) -> str:
+def identifier(value: Any, key: str) -> str:
     """Ids are compared as stripped strings, so 12 and "12" are one id, and "012" is another."""
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)
@@ -82,9 +88,9 @@ def _identifier(value: Any, key: str) -> str:
 
 
 def _required_id(record: Record, key: str) -> str:
-    if record.get(key) is None or not (identifier := _identifier(record[key], key)):
+    if record.get(key) is None or not (found := identifier(record[key], key)):
         raise BadRecordError(f"{key!r} is missing or empty (the fields are: {', '.join(record)}). Add it.")
-    return identifier
+    return found
 
 
 def _whole_number(record: Record, key: str) -> int | None:
@@ -92,7 +98,7 @@ def _whole_number(record: Record, key: str) -> int | None:
     if value is None or type(value) is int:
         return value
     try:
-        return int(_identifier(value, key))
+        return int(identifier(value, key))
     except ValueError as error:
         raise BadRecordError(f"{key!r} must be a whole number, not {value!r:.60}. Mend the record.") from error
 
@@ -103,12 +109,19 @@ def title_key(title: str) -> str:
     return title[:1].upper() + title[1:]
 
 
+@lru_cache(2**16)  # a few pages are the targets of a large share of all links
+def _href_key(href: str) -> str:
+    return title_key(unquote(href).partition("#")[0])
+
+
 def _link(anchor: Record, paragraphs: list[str], first_paragraph: int) -> Link:
-    paragraph, start, end = (_whole_number(anchor, key) for key in ("paragraph_id", "start", "end"))
+    paragraph, start, end = anchor.get("paragraph_id"), anchor.get("start"), anchor.get("end")
+    if not (type(paragraph) is type(start) is type(end) is int):
+        paragraph, start, end = (_whole_number(anchor, key) for key in ("paragraph_id", "start", "end"))
     target_id = anchor.get("wikipedia_id")
-    target_id = "" if target_id is None else _identifier(target_id, "wikipedia_id")
-    href = _optional(anchor, "href", str) or ""
-    title = title_key(_optional(anchor, "wikipedia_title", str) or unquote(href).partition("#")[0])
+    target_id = "" if target_id is None else identifier(target_id, "wikipedia_id")
+    named = _optional(anchor, "wikipedia_title", str)
+    title = "" if target_id else title_key(named) if named else _href_key(_optional(anchor, "href", str) or "")
     if paragraph is not None and start is not None and end is not None:
         paragraph -= first_paragraph
         if 0 <= paragraph < len(paragraphs) and 0 <= start < end <= len(paragraphs[paragraph]):
@@ -116,7 +129,7 @@ def _link(anchor: Record, paragraphs: list[str], first_paragraph: int) -> Link:
     return Link(-1, 0, 0, target_id, title)
 
 
-def parse_page(record: Record) -> PageRecord:
+def parse_page(record: Record, arrival: str = "") -> PageRecord:
     record = _fields(record, "a page")
     page_id, title = _required_id(record, "wikipedia_id"), _required_id(record, "wikipedia_title")
     text = record.get("text")
@@ -128,7 +141,7 @@ def parse_page(record: Record) -> PageRecord:
     body = paragraphs[first_paragraph:]
     anchors = _optional(record, "anchors", list) or []
     links = [_link(_fields(anchor, "an anchor"), body, first_paragraph) for anchor in anchors]
-    return PageRecord(page_id, title, body, links)
+    return PageRecord(page_id, title, body, links, arrival)
 
 
 def _citation(entry: Record) -> Citation:

@@ -1,4 +1,4 @@
-"""Files of one JSON object a line, however they were compressed, encoded or ended."""
+"""Text files, and the JSON in them, however they were compressed, encoded or ended."""
 
 import bz2
 import codecs
@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,9 +20,12 @@ from harness.errors import FileError
 
 T = TypeVar("T")
 Record = dict[str, Any]
+Advance = Callable[[float], None]
+"""Is told of the stored bytes that have been read."""
 
 MAX_LINE_BYTES = 64 * 2**20
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -39,7 +43,7 @@ def encoding_of(start: bytes) -> str:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[IO[bytes], IO[str]]]:
+def _opened(path: Path, encoding: str | None) -> Iterator[tuple[IO[bytes], IO[str]]]:
     """The file as stored, for its position, and as text."""
     with ExitStack() as stack:
         try:
@@ -51,14 +55,23 @@ def _opened(path: Path) -> Iterator[tuple[IO[bytes], IO[str]]]:
                 stream = stack.enter_context(decompress(stored))
                 break
         # Escaping lets a wrong byte be reported at its own line, not where the decoder's buffer began.
-        yield stored, io.TextIOWrapper(stream, encoding_of(stream.peek(4)[:4]), errors="surrogateescape")
+        shown = encoding_of(stream.peek(4)[:4])
+        yield stored, io.TextIOWrapper(stream, encoding if encoding and shown == "utf-8" else shown, "surrogateescape")
 
 
-def read_lines(path: Path, advance: Callable[[float], None] | None = None) -> Iterator[tuple[int, str]]:
-    """Each line that is not blank, with its number. `advance` is told of the stored bytes consumed."""
+def _misread(path: Path, line: int, byte: int, encoding: str | None = None) -> FileError:
+    problem = f"byte 0x{byte:02X} is not {encoding or 'UTF-8'}; is the file in Windows-1252? Save it as UTF-8"
+    is_table = any(kind in path.name.lower() for kind in (".csv", ".tsv"))
+    return FileError(path, line, problem + ", or give --encoding cp1252" * is_table + ".")
+
+
+def read_lines(
+    path: Path, advance: Advance | None = None, encoding: str | None = None, *, keep_blank: bool = False
+) -> Iterator[tuple[int, str]]:
+    """Each line that is not blank, with its number. `encoding` is for a file whose start shows no other."""
     number = position = 0
     try:
-        with _opened(path) as (stored, text):
+        with _opened(path, encoding) as (stored, text):
             for number in count(1):
                 line = text.readline(MAX_LINE_BYTES)
                 if advance and (not line or number % 256 == 0):
@@ -71,7 +84,9 @@ def read_lines(path: Path, advance: Callable[[float], None] | None = None) -> It
                     raise FileError(path, number, f"the line is over {limit}. Put each record on its own line.")
                 # Files joined with `cat` have a BOM at the start of each part.
                 line = line.removeprefix(codecs.BOM_UTF8.decode())
-                if line and not line.isspace():
+                if not line.isascii() and (wrong := _ESCAPED_BYTE.search(line)):
+                    raise _misread(path, number, ord(wrong[0]) & 0xFF, encoding)
+                if keep_blank or (line and not line.isspace()):
                     yield number, line
     except (EOFError, zlib.error, lzma.LZMAError, OSError, UnicodeError) as error:
         problem = f"the file is cut short or damaged ({error}). Download or copy it again."
@@ -91,11 +106,6 @@ def parse_record(line: str) -> Record:
 def _parse_leniently(line: str) -> Any:
     """Accept what Python writes but strict JSON forbids: NaN, and half of a surrogate pair."""
     try:
-        line.encode()
-    except UnicodeEncodeError as error:
-        byte = ord(line[error.start]) & 0xFF
-        raise BadRecordError(f"byte 0x{byte:02X} is not UTF-8. Save the file as UTF-8.") from error
-    try:
         return json.loads(json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace"))
     except RecursionError as error:
         raise BadRecordError("the record is nested too deeply. Flatten it.") from error
@@ -114,10 +124,10 @@ def parse_line(path: Path, number: int, line: str, parse: Callable[[Record], T])
 
 
 def read_records(
-    path: Path, parse: Callable[[Record], T], advance: Callable[[float], None] | None = None
+    path: Path, parse: Callable[[Record], T], advance: Advance | None = None, encoding: str | None = None
 ) -> Iterator[tuple[int, T]]:
     """What `parse` makes of each record, with its line number."""
-    for number, line in read_lines(path, advance):
+    for number, line in read_lines(path, advance, encoding):
         yield number, parse_line(path, number, line, parse)
 
 
@@ -130,4 +140,15 @@ def read_text(path: Path) -> str:
         raise FileError(path, None, f"cannot be read ({error.strerror}). Check the path.") from error
     except UnicodeDecodeError as error:
         line = stored.count(b"\n", 0, error.start) + 1
-        raise FileError(path, line, f"byte 0x{stored[error.start]:02X} is not UTF-8. Save it as UTF-8.") from error
+        raise _misread(path, line, stored[error.start]) from error
+
+
+def read_document(path: Path) -> Any:
+    """A file that is one JSON value, indented or not."""
+    try:
+        return json.loads("".join(line for _, line in read_lines(path, keep_blank=True)))
+    except json.JSONDecodeError as error:
+        problem = f"not one JSON value ({error.msg}). Was it cut short? For other data, give the folder that holds it."
+        raise FileError(path, error.lineno, problem) from error
+    except RecursionError as error:
+        raise FileError(path, None, "it is nested too deeply. Flatten it.") from error

@@ -1,43 +1,48 @@
-"""Turns a folder in KILT's layout into a store."""
+"""Turns a source into a store."""
 
 from collections import Counter
 from pathlib import Path
 
-from harness.data.kilt_folder import KiltFolder
 from harness.data.prepare_pages import write_pages
 from harness.data.prepare_queries import write_queries
-from harness.data.store import MANIFEST, Manifest, Tally
+from harness.data.source import Source
+from harness.data.store import ARRIVALS, MANIFEST, Manifest, Tally, file_checks
 from harness.hashing import digest, file_digest
 from harness.reporter import Reporter
 from harness.storage import write_json
+from harness.tasks import Task
 
 # These cover all content, and unlike the compressed text they do not vary with a library's version.
-_IDENTIFYING_FILES = ("page_hashes.values", "anchors.values", "anchors.offsets", "query_hashes.values")
+_IDENTIFYING_FILES = ("page_hashes.values", "anchors.values", "anchors.offsets", "query_hashes.values", ARRIVALS)
 
 
-def prepare(source: KiltFolder, folder: Path, reporter: Reporter) -> Manifest:
+def prepare(source: Source, folder: Path, reporter: Reporter) -> Manifest:
     """Write the store into the empty `folder`."""
-    total_bytes = sum(file.stat().st_size for file in source.files)
-    with reporter.progress(f"Preparing {source.path.name}", total_bytes) as advance:
-        pages = write_pages(source.pages, folder, advance)
-        queries = write_queries(source.queries, pages.by_id, folder, advance)
+    total_bytes, arrival = sum(file.stat().st_size for file in source.files), source.arrival()
+    with reporter.progress(f"Preparing {source.path.name}", total_bytes or None) as advance:
+        page_files, query_files = source.pages(), source.queries()  # a fault in their headers shows at once
+        pages = write_pages(page_files, folder, advance, arrival, source.options.date_format)
+        by_name = sorted(query_files, key=lambda file: (file.dataset, file.split))
+        queries = write_queries(by_name, pages, folder, advance)
 
-    page_file = source.pages.name
-    anchors = Counter({(page_file, reason): count for reason, count in pages.dropped_anchors.items()})
-    unused = Counter((name, "its name has no place in KILT's layout") for name in source.unused)
-    titles = Counter({(page_file, "an earlier page has the same title"): pages.repeated_titles})
-    splits = [(file.dataset, file.split, queries.kept[file]) for file in source.queries]
-    content = [file_digest(folder / name) for name in _IDENTIFYING_FILES]
+    # In the order of the paper's tables.
+    tasks = {file.dataset: file.task for file in sorted(query_files, key=lambda file: list(Task).index(file.task))}
+    splits = [(*key, count) for key, count in sorted(queries.kept.items())]
+    content = [file_digest(folder / name) for name in _IDENTIFYING_FILES if (folder / name).exists()]
     manifest = Manifest(
-        digest=digest(content, splits, source.tasks, source.synthetic),
+        digest=digest(content, splits, tasks, source.synthetic, arrival, source.metric, source.depth, source.settings),
         synthetic=source.synthetic,
-        tasks=source.tasks,
+        tasks=tasks,
+        metric=source.metric,
+        depth=source.depth,
+        arrival=arrival,
+        settings={**source.settings, **pages.settings},
         pages=pages.count,
         text_bytes=pages.text_bytes,
         anchors=pages.anchors,
-        dropped=_tallies("file", unused) + _tallies("anchor", anchors) + _tallies("query", queries.dropped),
-        noted=_tallies("page", titles) + _tallies("query", queries.noted),
-        file_sizes={path.name: path.stat().st_size for path in sorted(folder.iterdir())},
+        dropped=source.dropped + _tallies("anchor", pages.dropped_anchors) + _tallies("query", queries.dropped),
+        noted=source.noted + _tallies("page", pages.noted) + _tallies("query", queries.noted),
+        files=file_checks(folder),
     )
     write_json(folder / MANIFEST, manifest.model_dump(mode="json"))
     return manifest

@@ -1,94 +1,122 @@
-"""Streams a knowledge source into the store, then resolves its links."""
+"""Streams pages into the store, then resolves their links."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from harness.arrays import Ragged, RaggedWriter, offsets_of
-from harness.data.kilt_records import PageRecord, parse_page, title_key
-from harness.data.lines import read_records
+from harness.data.arrivals import BadArrivalError, arrival_ranks
+from harness.data.lines import Advance
 from harness.data.lookup import AMBIGUOUS, MISSING, RowLookup, hash_names
-from harness.data.store import ANCHOR, pack_paragraphs
+from harness.data.page_batches import COLUMNS, LINK, page_batches
+from harness.data.source import PageFile
+from harness.data.split import MAX_SESSIONS
+from harness.data.store import ANCHOR, ARRIVALS, Arrival
 from harness.errors import FileError
-from harness.streams import chunks
 
-_LINK = np.dtype([("paragraph", "<i4"), ("start", "<i4"), ("end", "<i4"), ("id", "<u8"), ("title", "<u8")])
-_NO_ID = hash_names([""])[0]
-_PAGES_AT_ONCE = 512
+_NO_NAME = hash_names([""])[0]
+_PAGES_AT_ONCE = 8192
+
+Place = Callable[[int], tuple[Path, int]]
+"""The file and line of a page's row."""
 
 
 @dataclass(frozen=True)
 class WrittenPages:
+    """`arrivals` ranks each page's session or date, if it has one. The tallies count by (file name, reason)."""
+
     count: int
     text_bytes: int
     by_id: RowLookup
-    repeated_titles: int
+    arrivals: np.ndarray
+    settings: dict[str, Any]
     anchors: int
-    dropped_anchors: Counter[str]
+    dropped_anchors: Counter[tuple[str, str]]
+    noted: Counter[tuple[str, str]]
 
 
-def write_pages(source: Path, folder: Path, advance: Callable[[float], None]) -> WrittenPages:
-    keys, text_bytes = [], 0
+def write_pages(
+    files: Sequence[PageFile], folder: Path, advance: Advance, arrival: Arrival, date_format: str | None
+) -> WrittenPages:
+    keys, ends, values, text_bytes = [], [0], dict[str, int](), 0
     with ExitStack() as stack:
-        names = ("ids", "titles", "texts", "links")
-        writers = [stack.enter_context(RaggedWriter(folder / name)) for name in names]
+        writers = [stack.enter_context(RaggedWriter(folder / name)) for name in COLUMNS]
         hashes = stack.enter_context((folder / "page_hashes.values").open("wb"))
-        for chunk in chunks(read_records(source, parse_page, advance), _PAGES_AT_ONCE):
-            pages = [page for _, page in chunk]
-            for writer, column in zip(writers, _columns(pages), strict=True):
-                writer.append(column)
-            hashes.write(np.array([_content_hash(page) for page in pages], "<u8").data)
-            text_bytes += sum(len(part) for page in pages for part in page.paragraphs)
-            lines = np.array([line for line, _ in chunk])
-            ids, titles = (page.id for page in pages), (title_key(page.title) for page in pages)
-            keys.append((lines, hash_names(ids), hash_names(titles)))
-    if not keys:
-        raise FileError(source, None, "there is no page in the file. Download or copy it again.")
-    lines, id_hashes, title_hashes = map(np.concatenate, zip(*keys, strict=True))
-    by_id, by_title = RowLookup(id_hashes), RowLookup(title_hashes)
+        for file in files:
+            ends.append(ends[-1])
+            for batch in page_batches(file, advance):
+                for writer, column in zip(writers, batch.columns, strict=True):
+                    writer.append(column)
+                hashes.write(batch.content_hashes.data)
+                codes = np.array([values.setdefault(value, len(values)) for value in batch.arrivals], np.int32)
+                keys.append((batch.lines, batch.id_hashes, batch.title_hashes, codes))
+                ends[-1], text_bytes = ends[-1] + len(codes), text_bytes + batch.text_bytes
+            if ends[-1] == ends[-2]:
+                raise FileError(file.path, None, "there is no page in the file. Download or copy it again.")
+    lines, id_hashes, title_hashes, codes = map(np.concatenate, zip(*keys, strict=True))
+
+    def place(row: int) -> tuple[Path, int]:
+        return files[int(np.searchsorted(ends, row, side="right")) - 1].path, int(lines[row])
+
+    by_id, by_title, name = (
+        RowLookup(id_hashes),
+        RowLookup(title_hashes),
+        files[0].path.name + ", ..." * (len(files) > 1),
+    )
     if by_id.repeats:
-        repeated = id_hashes[np.argmax(by_id.find(id_hashes) == AMBIGUOUS)]
-        first, second = np.flatnonzero(id_hashes == repeated)[:2]
-        page_id = Ragged.open(folder / "ids", np.uint8).text(first)
-        problem = f"page id {page_id!r} was already used on line {lines[first]}. Give each page its own id."
-        raise FileError(source, int(lines[second]), problem)
+        raise _repeated_id(folder, id_hashes, by_id, place)
+    arrivals, settings = codes, dict[str, Any]()
+    if arrival != "random":
+        arrivals, settings = _ranked(list(values), codes, arrival, date_format, place)
+        (folder / ARRIVALS).write_bytes(arrivals.tobytes())
     anchors, dropped = _resolve_links(folder, by_id, by_title)
-    return WrittenPages(len(lines), text_bytes, by_id, by_title.repeats, anchors, dropped)
+    untitled = int(np.sum(title_hashes == _NO_NAME))
+    noted = {"it has no title": untitled, "an earlier page has the same title": by_title.repeats - max(0, untitled - 1)}
+    tallies = [Counter({(name, reason): count for reason, count in each.items()}) for each in (dropped, noted)]
+    return WrittenPages(len(lines), text_bytes, by_id, arrivals, settings, anchors, *tallies)
 
 
-def _content_hash(page: PageRecord) -> int:
-    return xxh3_64_intdigest("\0".join([page.id, page.title, *page.paragraphs]).encode())
+def _repeated_id(folder: Path, id_hashes: np.ndarray, by_id: RowLookup, place: Place) -> FileError:
+    repeated = id_hashes[np.argmax(by_id.find(id_hashes) == AMBIGUOUS)]
+    first, second = np.flatnonzero(id_hashes == repeated)[:2]
+    page_id, (file, line) = Ragged.open(folder / "ids", np.uint8).text(first), place(first)
+    where = f"line {line}" + f" of {file.name}" * (file != place(second)[0])
+    return FileError(*place(second), f"page id {page_id!r} was already used on {where}. Give each page its own id.")
 
 
-def _columns(pages: list[PageRecord]) -> list[Ragged]:
-    links = [link for page in pages for link in page.links]
-    table = np.empty(len(links), _LINK)
-    if links:
-        table["paragraph"], table["start"], table["end"], ids, titles = zip(*links, strict=True)
-        table["id"], table["title"] = hash_names(ids), hash_names(titles)
-    return [
-        Ragged.of_bytes([page.id.encode() for page in pages]),
-        Ragged.of_bytes([page.title.encode() for page in pages]),
-        Ragged.of_bytes([pack_paragraphs(page.paragraphs) for page in pages]),
-        Ragged(table, offsets_of(np.array([len(page.links) for page in pages]))),
-    ]
+def _ranked(
+    values: list[str], codes: np.ndarray, arrival: Arrival, date_format: str | None, place: Place
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """Each page's rank in time, and the settings that follow from it."""
+    try:
+        ranks = arrival_ranks(values, date_format)[codes]
+    except BadArrivalError as error:
+        raise FileError(*place(int(np.argmax(codes == error.index))), str(error)) from error
+    if arrival == "dates":
+        return ranks, {"split.order": "given"}
+    if (sessions := int(ranks.max()) + 1) > MAX_SESSIONS:
+        problem = (
+            f"it names {sessions:,} sessions, and at most {MAX_SESSIONS:,} can be. For dates, use --sessions date."
+        )
+        raise FileError(place(0)[0], None, problem)
+    return ranks, {"split.order": "given", "split.sessions": sessions}
 
 
 def _resolve_links(folder: Path, by_id: RowLookup, by_title: RowLookup) -> tuple[int, Counter[str]]:
     """Turn links into anchors. Most of KILT's links carry no id, and are found by the title in their href."""
-    lengths = Ragged.open(folder / "links", _LINK).lengths
+    lengths = Ragged.open(folder / "links", LINK).lengths
     total, dropped = 0, Counter[str]()
     with RaggedWriter(folder / "anchors") as writer, (folder / "links.values").open("rb") as file:
-        for first in range(0, len(lengths), 16 * _PAGES_AT_ONCE):
-            counts = lengths[first : first + 16 * _PAGES_AT_ONCE]
-            links = np.fromfile(file, _LINK, counts.sum())
+        for first in range(0, len(lengths), _PAGES_AT_ONCE):
+            counts = lengths[first : first + _PAGES_AT_ONCE]
+            links = np.fromfile(file, LINK, counts.sum())
             sources = np.repeat(np.arange(len(counts)), counts)
-            targets = np.where(links["id"] == _NO_ID, by_title.find(links["title"]), by_id.find(links["id"]))
+            targets = np.where(links["id"] == _NO_NAME, by_title.find(links["title"]), by_id.find(links["id"]))
             kept = np.ones(len(links), bool)
             for reason, faulty in {
                 "its position is not in the page's text": links["paragraph"] < 0,

@@ -1,15 +1,17 @@
 """The prepared store: a benchmark's pages and queries, memory-mapped. A page's row is its place in the file."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
 import orjson
 import pyarrow as pa
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
+from xxhash import xxh3_64
 
 from harness.arrays import Ragged, map_array, offsets_of
 from harness.errors import FileError
@@ -18,6 +20,10 @@ from harness.tasks import Task
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+ARRIVALS = "arrivals.values"
+
+Arrival = Literal["random", "sessions", "dates"]
+"""What the files say of when pages arrive: nothing, each page's session, or its date."""
 
 ANCHOR = np.dtype([("paragraph", "<i4"), ("start", "<i4"), ("end", "<i4"), ("target", "<i4")])
 _CITATION = pa.struct([("row", pa.int32()), ("bleu_score", pa.float64()), ("span", pa.list_(pa.int32()))])
@@ -30,6 +36,7 @@ QUERY_SCHEMA = pa.schema(
         ("evidence", pa.list_(pa.list_(_CITATION))),
         ("answers", pa.list_(pa.string())),
         ("paraphrases", pa.list_(pa.string())),
+        ("session", pa.int32()),
     ]
 )
 _ZSTD = pa.Codec("zstd", compression_level=1)
@@ -55,7 +62,10 @@ class Tally(BaseModel):
 
 
 class Manifest(BaseModel):
-    """`dropped` lists what is not in the store; `noted`, what is there but deserves a look."""
+    """`dropped` lists what is not in the store; `noted`, what is there but deserves a look.
+
+    `settings` are the protocol's defaults on this data, and `files` holds each file's size and checksum.
+    """
 
     format_version: int = FORMAT_VERSION
     digest: str
@@ -63,12 +73,28 @@ class Manifest(BaseModel):
     tasks: dict[str, Task]
     metric: str = "Rprec"
     depth: int = 10
+    arrival: Arrival = "random"
+    settings: dict[str, Any] = {}
     pages: int
     text_bytes: int
     anchors: int
     dropped: list[Tally]
     noted: list[Tally]
-    file_sizes: dict[str, int]
+    files: dict[str, tuple[int, str]]
+
+    @property
+    def links(self) -> int:
+        """The anchors in the source, resolved or not."""
+        return self.anchors + sum(tally.count for tally in self.dropped if tally.unit == "anchor")
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxh3_64).hexdigest()  # type: ignore[arg-type]
+
+
+def file_checks(folder: Path) -> dict[str, tuple[int, str]]:
+    return {path.name: (path.stat().st_size, _checksum(path)) for path in sorted(folder.iterdir())}
 
 
 @dataclass(frozen=True)
@@ -83,8 +109,11 @@ class Store:
 
     @classmethod
     def open(cls, folder: Path) -> "Store":
-        manifest = Manifest.model_validate(read_versioned(folder / MANIFEST, FORMAT_VERSION))
-        for name, size in manifest.file_sizes.items():
+        try:
+            manifest = Manifest.model_validate(read_versioned(folder / MANIFEST, FORMAT_VERSION))
+        except ValidationError as error:
+            raise FileError(folder / MANIFEST, None, "damaged. Prepare the data again with --force.") from error
+        for name, (size, _) in manifest.files.items():
             if not (folder / name).is_file() or (folder / name).stat().st_size != size:
                 raise FileError(folder / name, None, "missing or cut short. Prepare the data again with --force.")
         return cls(
@@ -96,6 +125,18 @@ class Store:
             anchors=Ragged.open(folder / "anchors", ANCHOR),
             page_hashes=map_array(folder / "page_hashes.values", "<u8"),
         )
+
+    def verified(self) -> Self:
+        """Reads every byte, at the speed of the disk."""
+        for name, (_, checksum) in self.manifest.files.items():
+            if _checksum(self.folder / name) != checksum:
+                raise FileError(self.folder / name, None, "damaged. Prepare the data again with --force.")
+        return self
+
+    @cached_property
+    def arrivals(self) -> np.ndarray:
+        """For each page, the rank of its session or date. Only if the manifest's `arrival` is not random."""
+        return map_array(self.folder / ARRIVALS, "<i4")
 
     def __len__(self) -> int:
         return self.manifest.pages

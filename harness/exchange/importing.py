@@ -105,10 +105,8 @@ def import_run(
     if not (data := data or (described.data if described else None)):
         raise UserError(f"{folder} has no {DESCRIPTION}. Say with --data what its rankings were made on.")
     prepared = Catalog(workspace, reporter).open(data)
-    manifest, protocol = (
-        prepared.store.manifest,
-        resolve_protocol({**(described.settings if described else {}), **overrides}),
-    )
+    manifest = prepared.store.manifest
+    protocol = resolve_protocol({**(described.settings if described else {}), **overrides}, manifest.settings)
     settings = flatten(protocol.model_dump(mode="json")) | {"system": label}
     if described and described.digest != manifest.digest:
         raise FileError(folder / DESCRIPTION, None, f"it names other data than {data} holds. Check --data.")

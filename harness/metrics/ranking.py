@@ -10,6 +10,7 @@ Pages = Sequence[Hashable]
 Evidence = Sequence[Pages]
 
 DEFAULT_CUTOFFS = (1, 5, 10, 20)
+CUTOFFS = (1, 5, 10, 20, 50, 100)  # those of a run
 NDCG_CUTOFF = 10
 
 

@@ -19,6 +19,7 @@ from harness.neural.network import is_supported
 from harness.neural.pairs import Pair
 from harness.neural.pretrained import MODEL, Pretrained, load_pretrained, require_positions
 from harness.neural.training import Job, Objective, TrainingSettings, train
+from harness.prose import name_of
 from harness.retriever import Context, Session
 from harness.settings import Settings
 from harness.streams import chunks
@@ -91,10 +92,10 @@ class Backbone:
         self.docids.save(folder / "docids")
 
     def add_titles(self, session: Session) -> None:
-        self.docids, renamed = self.docids.extended(map(session.corpus.title, session.new), self._speller)
+        self.docids, renamed = self.docids.extended((name_of(session.corpus, n) for n in session.new), self._speller)
         self._reporter.measure("renamed_docids", len(renamed))
         if renamed:
-            titles = ", ".join(repr(session.corpus.title(page)) for page in renamed[:5])
+            titles = ", ".join(repr(name_of(session.corpus, page)) for page in renamed[:5])
             self._reporter.notice(
                 f"In session {session.index}, {len(renamed)} titles spell the same docid as an earlier page, "
                 f"so their page's number was added to it: {titles}{', ...' * (len(renamed) > 5)}"

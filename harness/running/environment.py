@@ -1,6 +1,5 @@
 """What a result was computed with. It names no user, host or path, since records are meant to be shared."""
 
-import os
 import platform
 import subprocess
 import sys
@@ -11,6 +10,7 @@ import psutil
 from pydantic import BaseModel
 
 import harness
+from harness.machine import usable_cores
 
 _PACKAGES = ("torch", "transformers", "tokenizers", "peft", "numpy", "scikit-learn", "bm25s", "mlflow")
 
@@ -63,7 +63,7 @@ def current_environment() -> Environment:
         python=platform.python_version(),
         system=f"{platform.system()} {platform.machine()}",
         processor=_processor(),
-        cores=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1,
+        cores=usable_cores(),
         memory_bytes=psutil.virtual_memory().total,
         gpu=torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else None,
         packages=_versions(),

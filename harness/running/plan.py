@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Generic
 
 from harness.config import RunConfig
+from harness.errors import UserError
 from harness.hashing import digest
+from harness.metrics.ranking import CUTOFFS, score_ranking
 from harness.plugins import source_digest
 from harness.retriever import ContinualRetriever, Recipe
 from harness.running.stream import Stream
@@ -56,6 +58,10 @@ def plan_run(config: RunConfig, stream: Stream) -> Plan:
         for scope in Scope
     }
     depth = protocol.evaluation.depth or benchmark.store.manifest.depth
+    if (metric := benchmark.store.manifest.metric) not in score_ranking([], [], CUTOFFS, depth):
+        raise UserError(
+            f"This benchmark is scored by {metric}, which a depth of {depth} lacks. Raise evaluation.depth."
+        )
     recipe = _recipe(config.retriever_type)
     key = digest(recipe, protocol.seed, scoped[Scope.BASE])
     steps, queries = [], []

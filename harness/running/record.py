@@ -110,6 +110,7 @@ class RunRecord(BaseModel):
     profile: str
     search_mode: str
     depth: int
+    stage_keys: list[str] = []
     settings: dict[str, Any]
     changed: dict[str, Any]
     unused: list[str] = []

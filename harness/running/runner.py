@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.config import RunConfig
 from harness.data.benchmark import JudgedQuery
 from harness.data.catalog import Catalog
-from harness.errors import UserError
+from harness.errors import NewerFormatError, UserError
 from harness.retriever import Context
 from harness.running.evaluation import load_rankings
 from harness.running.extracts import write_extracts
@@ -37,14 +37,18 @@ class Run:
     """One method on one benchmark. Making it prepares the data and plans the stages, but trains nothing."""
 
     def __init__(self, config: RunConfig, workspace: Workspace, context: Context | None = None) -> None:
-        self.config, self._workspace, self._context = config, workspace, context or Context()
+        self._workspace, self._context = workspace, context or Context()
         catalog = Catalog(workspace, self._context.reporter)
         self.data = catalog.open(config.data)
+        self.config = config = config.on_data(self.data.store.manifest.settings)
         self.stream = Stream.open(config, self.data, catalog)
         self.benchmark = self.stream.benchmark
         queries = config.protocol.evaluation.queries
         if not any(len(self.benchmark.query_indices(queries, session)) for session in self.benchmark.sessions):
-            raise UserError(f"{self.data.name} has no {queries} queries. They come from <dataset>-train-kilt.jsonl.")
+            raise UserError(
+                f"{self.data.name} has no {queries} queries. Validation queries come from the train queries, and "
+                "split.train_share makes such from test queries."
+            )
         self.plan = plan_run(config, self.stream)
         config.retriever_type.check(config.settings, self.stream.outline(), self._context)
         if idle := [key for key in config.unused() if key in config.changed]:
@@ -98,8 +102,8 @@ class Run:
         if (self.folder / RECORD).exists():
             try:
                 earlier = RunRecord.read(self.folder)
-            except UserError:
-                if not force:
+            except UserError as error:
+                if not force or isinstance(error, NewerFormatError):
                     raise
         if earlier and not force:
             return earlier
@@ -116,6 +120,7 @@ class Run:
             profile=config.profile,
             search_mode=config.retriever_type.search_mode(config.settings),
             depth=self.plan.depth,
+            stage_keys=[key for step in self.plan.steps for key in (step.training_key, step.evaluation_key)],
             settings=config.values(),
             changed=config.changed,
             unused=config.unused(),

@@ -6,13 +6,12 @@ from pathlib import Path
 import pandas as pd
 
 from harness.data.benchmark import Benchmark, JudgedQuery
-from harness.metrics.ranking import score_ranking
+from harness.metrics.ranking import CUTOFFS, score_ranking
 from harness.prose import words
 from harness.retriever import Hit
 from harness.storage import replacing
 
 QUERY_KEY = ["dataset", "query_id"]
-CUTOFFS = (1, 5, 10, 20, 50, 100)
 
 
 def _spaced(text: str) -> str:

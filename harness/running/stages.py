@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from harness.errors import FileError
+from harness.errors import FileError, NewerFormatError
 from harness.hashing import digest, file_digests
 from harness.reporter import Reporter
 from harness.running.environment import Environment, current_environment
@@ -19,6 +19,10 @@ from harness.workspace import Workspace
 
 FORMAT_VERSION = 1
 _MANIFEST = "stage.json"
+
+
+def stage_name(key: str) -> str:
+    return key[:24]
 
 
 class StageManifest(BaseModel):
@@ -68,12 +72,14 @@ class StageCache:
         folder = self._folder(key)
         try:
             return Stage(folder, StageManifest.model_validate(read_versioned(folder / _MANIFEST, FORMAT_VERSION)))
+        except NewerFormatError:
+            raise
         except (FileNotFoundError, FileError, ValidationError):
             return None
 
     def obtain(self, key: str, parent: Stage | None, compute: Compute, *, force: bool = False) -> Stage:
         """The cached stage, or a new one. Of two processes that need it, one computes and the other waits."""
-        with self._workspace.holding(f"stage-{key[:24]}", self._display):
+        with self._workspace.holding(f"stage-{stage_name(key)}", self._display):
             if not force and (stage := self.find(key, parent)):
                 if stage.is_intact():
                     return stage
@@ -81,7 +87,7 @@ class StageCache:
             return self._compute(key, parent, compute, force)
 
     def _folder(self, key: str) -> Path:
-        return self._workspace.stages / key[:24]
+        return self._workspace.stages / stage_name(key)
 
     def _compute(self, key: str, parent: Stage | None, compute: Compute, force: bool) -> Stage:
         folder = self._folder(key)

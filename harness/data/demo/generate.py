@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from harness.data.demo.templates import LAST_TURNS, OPENINGS, WORDING
 from harness.data.demo.world import KINDS, Entity, World
-from harness.data.kilt_folder import SYNTHETIC_MARKER
+from harness.data.layouts.kilt import SYNTHETIC_MARKER
 from harness.documents import BULLET, HEADING
 from harness.errors import UserError
 from harness.reporter import Reporter

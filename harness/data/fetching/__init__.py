@@ -1,0 +1,1 @@
+"""Downloading the KILT release."""
