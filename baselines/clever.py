@@ -84,9 +84,9 @@ class CLEVER(ContinualRetriever):
                 "spans": 2,
                 "training": {**PLAIN, "learning_rate": 5e-4, "batch_tokens": 16_384, "min_steps": 10},
             },
-            "training": {**PLAIN, "learning_rate": 7e-4, "batch_tokens": 1024, "epochs": 6, "min_steps": 240},
-            "update": {**PLAIN, "learning_rate": 3e-4, "batch_tokens": 1024, "epochs": 3, "min_steps": 40},
-            "memory": {"old_pages": 2, "queries": 1, "fisher_pages": 32},
+            "training": {**PLAIN, "learning_rate": 7e-4, "batch_tokens": 1024, "epochs": 5, "min_steps": 120},
+            "update": {**PLAIN, "learning_rate": 1.5e-4, "batch_tokens": 1024, "epochs": 2, "min_steps": 20},
+            "memory": {"old_pages": 3, "queries": 1, "fisher_pages": 32},
         },
     }
     ablations: ClassVar = {"no_replay": {"memory.old_pages": 0}, "no_ewc": {"memory.ewc": 0}}
@@ -137,7 +137,7 @@ class CLEVER(ContinualRetriever):
         tokens, reporter = int(docids.paths.values.max()) + 1, self.context.reporter
         self._model.grow(reads=tokens, writes=tokens, seed=session.seed_for("rows"))
         reporter.measure("centroids", sum(len(subspace.centroids) for subspace in self._quantiser.subspaces))
-        reporter.measure("suffixed_docids", np.sum(docids.paths.lengths > len(self._quantiser.subspaces)))
+        reporter.measure("suffixed_docids", int(np.sum(docids.paths.lengths > len(self._quantiser.subspaces))))
         return Lessons(session, self._model, lambda page: docids.target([page], PUNCTUATION), reporter)
 
     def search(self, queries: Sequence[Query], k: int) -> Sequence[Ranking]:

@@ -51,9 +51,8 @@ class DSIPlusPlus(ContinualRetriever):
         "smoke": SMOKE,
         "laptop": {
             **LAPTOP,
-            "training": {**PLAIN, "learning_rate": 5e-4, "batch_tokens": 1024, "epochs": 3, "min_steps": 120},
-            "update": {**PLAIN, "learning_rate": 3e-4, "batch_tokens": 1024, "epochs": 2, "min_steps": 30},
-            "memory.old_pages": 2,
+            "training": {**PLAIN, "learning_rate": 5e-4, "batch_tokens": 1024, "epochs": 3, "min_steps": 60},
+            "update": {**PLAIN, "learning_rate": 3e-4, "batch_tokens": 1024, "epochs": 1, "min_steps": 20},
         },
     }
     ablations: ClassVar = {"no_replay": {"memory.old_pages": 0}, "no_sam": {"sam_radius": 0}}

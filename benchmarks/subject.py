@@ -44,7 +44,7 @@ def trained_subject(arguments: Namespace, input_tokens: int | None = None) -> Su
     with Display().active() as display:
         context = Context(display, arguments.device)
         run = Run(config, workspace, context)
-        learner, stage = (Learner(config, run.benchmark, StageCache(workspace, display), context, force=False), None)
+        learner, stage = Learner(run.config, run.stream, StageCache(workspace, display), context, force=False), None
         for step in run.plan.steps:
             stage = learner.train(step, stage)
     assert stage is not None

@@ -46,6 +46,17 @@ class RunConfig:
         """With a benchmark's own defaults for the protocol, such as ReQA's one session, beneath what was given."""
         return _resolve(self.method, self.ablation, self.data, self.profile, self.given, defaults)
 
+    def with_values(self, values: Overrides) -> "RunConfig":
+        return _resolve(self.method, self.ablation, self.data, self.profile, {**self.given, **values}, {})
+
+    def choice(self) -> dict[str, str | None]:
+        """What a config file names beside the settings."""
+        return {"method": self.method, "ablation": self.ablation, "data": self.data, "profile": self.profile}
+
+    @property
+    def name(self) -> str:
+        return "/".join(filter(None, [self.method, self.ablation]))
+
     @property
     def retriever_type(self) -> type[ContinualRetriever]:
         return load_method(self.method)
@@ -121,6 +132,10 @@ def known_keys(retriever: type[ContinualRetriever]) -> list[str]:
     return [*setting_keys(ProtocolSettings), *setting_keys(retriever.settings_type)]
 
 
+def normal_key(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
 def _values(*groups: Settings) -> dict[str, Any]:
     return {leaf.key: leaf.value for group in groups for leaf in leaves(group)}
 
@@ -129,7 +144,7 @@ def _checked_keys(values: Overrides, known: Iterable[str]) -> dict[str, Any]:
     spellings = {key.lower(): key for key in known}
     checked = {}
     for key, value in flatten(values).items():
-        name = key.strip().lower().replace("-", "_")
+        name = normal_key(key)
         if inner := [known for known in spellings.values() if known.lower().startswith(f"{name}.")]:
             raise UserError(f"{key} is a group of settings. Set one of: {', '.join(inner)}.")
         if name not in spellings:

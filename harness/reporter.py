@@ -1,6 +1,6 @@
 """How a retriever tells the world what it is doing."""
 
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -21,6 +21,9 @@ class Reporter:
             for item in items:
                 yield item
                 advance(1)
+
+    def status(self, headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        """How the runs of a suite or the trials of a sweep stand. The last column is what each is doing now."""
 
     def curve(self, name: str, step: int, value: float) -> None:
         """One point of a training curve."""

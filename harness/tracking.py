@@ -20,7 +20,14 @@ UID_TAG = "harness.uid"
 RECORD_ARTIFACT = "record"
 _SESSIONS_TAG = "harness.sessions"
 STATUS_TAG = "harness.status"
-_STATUSES = {"running": "RUNNING", "finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
+TRIAL_TAG = "harness.trial"
+_STATUSES = {
+    "running": "RUNNING",
+    "finished": "FINISHED",
+    "failed": "FAILED",
+    "interrupted": "KILLED",
+    "pruned": "KILLED",
+}
 
 QUIET_ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -163,13 +170,13 @@ class Tracker:
             kind = {"mlflow.experimentKind": "custom_model_development"}
             return client.create_experiment(name, artifact_location=artifacts, tags=kind)
 
-    def find(self, uid: str) -> Any:
-        runs = self.client.search_runs([self.experiment_id], f"tags.`{UID_TAG}` = '{uid}'", max_results=1)
+    def find(self, uid: str, tag: str = UID_TAG) -> Any:
+        runs = self.client.search_runs([self.experiment_id], f"tags.`{tag}` = '{uid}'", max_results=1)
         return runs[0] if runs else None
 
-    def upload(self, record: RunRecord, folder: Path) -> str:
+    def upload(self, record: RunRecord, folder: Path, more_tags: dict[str, str] | None = None) -> str:
         """Bring the record's MLflow run up to date, and return its id."""
-        client, tags = self.client, _tags(record)
+        client, tags = self.client, _tags(record) | (more_tags or {})
         from mlflow.entities import Param, RunTag
 
         for outdated in filter(None, map(self.find, record.replaces)):

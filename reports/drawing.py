@@ -1,21 +1,18 @@
 """How figures look and are saved. A row keeps its colour, marker and dashes in all of them."""
 
-import io
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from harness.plotting import WIDTH, rendered
+from reports.names import paper_order
 from reports.rows import Row
 
-WIDTH = 7.0  # inches: the text of a two-column page
-_LINE_CHARACTERS, _HANDLE_CHARACTERS = 115, 9  # that width, and a legend's line and marker, in letters
+_LINE_CHARACTERS, _HANDLE_CHARACTERS = 115, 9  # a figure's width, and a legend's line and marker, in letters
 
 # Their lengths share no factor, so looks are slow to repeat; markers and dashes tell them apart in grey.
 _COLOURS = (
@@ -33,19 +30,7 @@ _COLOURS = (
 )
 _MARKERS = ("x", "s", "p", "h", "*", "^", "v", "<", ">", "P", "D", "X", "d", "o", "+", "1", "2")
 _DASHES = ((0, (1, 1.5)), "-", (0, (4, 2)))
-_EMPHASIS = {13: "#D55E00"}  # CorpusBrain++, which would otherwise share a colour
-
-_SETTINGS: Any = {
-    "font.size": 8,
-    "axes.titlesize": 8,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.linewidth": 0.6,
-    "grid.color": "0.9",
-    "grid.linewidth": 0.5,
-    "pdf.fonttype": 42,  # publishers refuse Type 3
-    "text.parse_math": False,  # a $ in a label is a $
-}
+_EMPHASIS = {paper_order(("corpusbrainpp", None)): "#D55E00"}  # it would otherwise share a colour
 
 
 @dataclass
@@ -57,12 +42,7 @@ class Picture:
 
     def render(self, kind: Literal["pdf", "png"]) -> bytes:
         if kind not in self._rendered:
-            with styled(), io.BytesIO() as file:
-                self.figure.savefig(
-                    file, format=kind, dpi=200, metadata={"CreationDate": None} if kind == "pdf" else None
-                )
-                self._rendered[kind] = file.getvalue()
-            self.figure.set_layout_engine("none")  # laying out is the slow part, and is done
+            self._rendered[kind] = rendered(self.figure, kind)
         return self._rendered[kind]
 
 
@@ -77,13 +57,6 @@ def look(row: Row) -> dict[str, Any]:
         "markeredgewidth": 0.9,
         "linewidth": 1.1,
     }
-
-
-@contextmanager
-def styled() -> Iterator[None]:
-    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        yield
 
 
 def panels(

@@ -12,10 +12,11 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from harness.metrics.continual import vertical_performance
+from harness.plotting import styled
 from harness.running.record import RunRecord
 from reports.analysis import Analysis
 from reports.comparison import compare
-from reports.drawing import Picture, look, panels, styled
+from reports.drawing import Picture, look, panels
 from reports.names import TASK_NAMES, metric_name
 from reports.rows import Repeat
 from reports.tables.cost import Costs, hardware_note

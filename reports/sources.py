@@ -49,7 +49,7 @@ def download_records(uri: str, experiment: str | None, folder: Path) -> tuple[li
         runs = page = client.search_runs([found.experiment_id])
         while page.token:
             runs += (page := client.search_runs([found.experiment_id], page_token=page.token))
-        for run in runs:
+        for run in (run for run in runs if tracking.TRIAL_TAG not in run.data.tags):
             if run.data.tags.get(tracking.STATUS_TAG) == "finished":
                 place = empty_folder(folder / run.info.run_id)
                 folders.append(Path(client.download_artifacts(run.info.run_id, tracking.RECORD_ARTIFACT, str(place))))

@@ -1,10 +1,14 @@
+import json
 import os
 import shutil
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from harness.cli.main import main
 from harness.workspace import Workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -45,3 +49,29 @@ def reference():
     if not folder.is_dir():
         pytest.skip("no reference data: set HARNESS_REFERENCE_DATA")
     return folder
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def harness(tracked_workspace, monkeypatch, capsys):
+    monkeypatch.setenv("HARNESS_WORKSPACE", str(tracked_workspace.root))
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["harness", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return Outcome(exit.value.code, *capsys.readouterr())
+
+    return call

@@ -83,8 +83,8 @@ class DocidModel:
         own = self.pretrained.model
         model = trainable_copy(own, self._settings.train_embeddings) if trainable else variant(own)
         reads, writes = (nn.Parameter(rows.clone() if trainable else rows, trainable) for rows in self._tables)
-        model.get_decoder().embed_tokens = nn.Embedding(*reads.shape, device="meta")
-        model.lm_head = nn.Linear(*reversed(writes.shape), bias=False, device="meta")
+        model.get_decoder().embed_tokens = nn.Embedding(len(reads), reads.shape[1], device="meta")
+        model.lm_head = nn.Linear(writes.shape[1], len(writes), bias=False, device="meta")
         model.get_decoder().embed_tokens.weight, model.lm_head.weight = reads, writes
         model.final_logits_bias = writes.new_zeros(1, len(writes))  # only BART reads it
         model.config.decoder_start_token_id = START

@@ -32,5 +32,4 @@ LAPTOP = {
         "query_tokens": 20,
         "training": {**PLAIN, "learning_rate": 7e-4, "batch_tokens": 768, "min_steps": 40, "max_steps": 120},
     },
-    "indexing_ratio": 2,
 }

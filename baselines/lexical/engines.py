@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import bm25s
 import numpy as np
@@ -85,10 +85,10 @@ class RankBm25(_CountingEngine):
         counts = self._counts.matrix.tocsr()
         terms, repeats = Ragged(counts.indices, counts.indptr), Ragged(counts.data, counts.indptr)
         pages = (np.repeat(terms[page], repeats[page]).tolist() for page in range(len(terms)))
-        index = BM25Okapi(pages, k1=self._k1, b=self._b) if counts.nnz else None
+        index: Any = BM25Okapi(pages, k1=self._k1, b=self._b) if counts.nnz else None
         # It walks every page for every term, so a term's scores are remembered. k1 = 0 makes it divide 0 by 0.
         remember = lru_cache(_TERMS_REMEMBERED_BYTES // (8 * len(terms)))
-        self._term_scores = remember(lambda term: np.nan_to_num(index and index.get_scores([term])))
+        self._term_scores = remember(lambda term: np.nan_to_num(index.get_scores([term])))
 
     def _scores(self, terms: list[int]) -> np.ndarray:
         return np.sum([self._term_scores(term) for term in terms], axis=0)

@@ -4,6 +4,7 @@ import atexit
 import errno
 import gc
 import io
+import re
 import signal
 import sys
 from typing import Annotated
@@ -11,11 +12,27 @@ from typing import Annotated
 import typer
 
 from harness import __version__
-from harness.cli import check_method, clean, data, evaluate, exchange, listing, report, run, search, sync, ui
+from harness.cli import (
+    check_method,
+    clean,
+    data,
+    evaluate,
+    exchange,
+    listing,
+    report,
+    run,
+    search,
+    suite,
+    sweep,
+    sync,
+    ui,
+)
 from harness.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run.run)
+app.command()(suite.suite)
+app.command()(sweep.sweep)
 app.command()(report.report)
 app.command()(evaluate.evaluate)
 app.command()(exchange.export)
@@ -56,12 +73,18 @@ def main() -> None:
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            remedy = "Free some space and repeat the command; it resumes."
-        elif error.errno in (errno.EACCES, errno.EROFS, errno.ENOTDIR):
-            remedy = "Check the path and its permissions."
-        else:
+    except Exception as error:
+        if (remedy := _remedy(error)) is None:
             raise
-        print(f"Error: {error}. {remedy}", file=sys.stderr)
+        print(f"Error: {str(error).splitlines()[0].rstrip('.')}. {remedy}", file=sys.stderr)
         sys.exit(2)
+
+
+def _remedy(error: Exception) -> str | None:
+    """For what the system refuses. NumPy, safetensors and SQLite each report a full disk in their own words."""
+    number = error.errno if isinstance(error, OSError) else None
+    if number in (errno.ENOSPC, errno.EDQUOT) or re.search(
+        r"No space left|disk is full|requested and \d+ written", str(error)
+    ):
+        return "The disk is full. Free some space, as with `harness clean`, and repeat the command; it resumes."
+    return "Check the path and its permissions." if number in (errno.EACCES, errno.EROFS, errno.ENOTDIR) else None

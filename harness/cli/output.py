@@ -29,9 +29,7 @@ def duration(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
 
 
-def print_table(
-    title: str, headers: Sequence[str], *sections: Iterable[Sequence[object]], text_columns: int = 1
-) -> None:
+def table_of(headers: Sequence[str], *sections: Iterable[Sequence[object]], text_columns: int) -> Table:
     """The first `text_columns` are aligned left and may wrap; the others are figures."""
     table = Table(box=box.HORIZONTALS, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for index, header in enumerate(headers):
@@ -40,8 +38,14 @@ def print_table(
         for row in section:
             table.add_row(*(f"{cell:,}" if type(cell) is int else str(cell) for cell in row))
         table.add_section()
+    return table
+
+
+def print_table(
+    title: str, headers: Sequence[str], *sections: Iterable[Sequence[object]], text_columns: int = 1
+) -> None:
     out = console()
     if title:
         out.print(title, style="bold")
-    out.print(table)
+    out.print(table_of(headers, *sections, text_columns=text_columns))
     out.print()

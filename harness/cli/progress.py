@@ -2,22 +2,33 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 
+from rich.console import RenderableType
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.table import Table
 
-from harness.cli.output import console, duration
+from harness.cli.output import console, duration, table_of
 from harness.reporter import Reporter
 
 _SECONDS_BETWEEN_LINES = 30
+
+
+class _Bars(Progress):
+    table: Table | None = None
+
+    def get_renderables(self) -> Iterator[RenderableType]:
+        yield from [self.table] if self.table else []
+        yield from super().get_renderables()
 
 
 class Display(Reporter):
     def __init__(self) -> None:
         self._console = console(stderr=True)
         self._shown: set[str] = set()
-        self._bars = Progress(
+        self._rows: set[tuple[str, ...]] = set()
+        self._bars = _Bars(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
             TaskProgressColumn(),
@@ -60,6 +71,18 @@ class Display(Reporter):
             self._bars.remove_task(bar)
         if (elapsed := time.monotonic() - started) >= 2:
             self._console.print(f"{description}: done in {duration(elapsed)}", style="dim")
+
+    def status(self, headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        if not self._bars.disable:
+            # On a short screen the rows that are at work matter most.
+            room = sorted(range(len(rows)), key=lambda row: (not rows[row][-1], -row))[
+                : max(1, self._console.height - 6)
+            ]
+            self._bars.table = table_of(headers, [rows[row] for row in sorted(room)], text_columns=len(headers))
+            return
+        for row in (tuple(row[:-1]) for row in rows if tuple(row[:-1]) not in self._rows):
+            self._rows.add(row)
+            self.say(", ".join(f"{header}: {cell}" for header, cell in zip(headers, row, strict=False) if cell))
 
     def say(self, message: str) -> None:
         self._console.print(message)

@@ -2,12 +2,17 @@
 
 import tempfile
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from harness.cli import options
 from harness.errors import UserError
+
+if TYPE_CHECKING:
+    from harness.reporter import Reporter
+    from harness.workspace import Workspace
+    from reports.report import Report, ReportOptions
 
 
 def report(
@@ -29,15 +34,13 @@ def report(
     workspace: options.WorkspaceOption = None,
 ) -> None:
     """Turn run records into tables, figures and significance tests for a paper."""
-    from harness.cli.output import console
     from harness.cli.progress import Display
     from harness.data.catalog import Catalog
     from harness.running.record import find_runs, run_folders
     from harness.tracking import tracking_uri
-    from reports.formats import terminal
-    from reports.report import ReportOptions, build_report
-    from reports.sources import Runs, download_records
-    from reports.writing import check_formats, write_report
+    from reports.report import ReportOptions
+    from reports.sources import download_records
+    from reports.writing import check_formats
 
     place, wanted = options.open_workspace(workspace), options.listed(formats.lower())
     check_formats(wanted)
@@ -51,14 +54,39 @@ def report(
             folders += fetched
         elif not runs:
             folders = run_folders(place)
-        found, catalog = Runs.read(folders, notes), Catalog(place, display)
         if data:
-            catalog.open(data)
-        with display.progress(f"Reporting on {len(found.repeats)} runs", None):
-            result = build_report(found.repeats, chosen, catalog.find, found.notes)
-            written = write_report(result, out, wanted)
-        for note in [*result.notes, *(note for chapter in result.chapters for note in chapter.notes)]:
-            display.notice(note)
+            Catalog(place, display).open(data)
+        result, written = written_report(folders, notes, chosen, out, wanted, place, display)
+    show_report(result, written, out)
+
+
+def written_report(
+    folders: list[Path],
+    notes: list[str],
+    chosen: "ReportOptions",
+    out: Path,
+    formats: list[str],
+    workspace: "Workspace",
+    display: "Reporter",
+) -> tuple["Report", list[Path]]:
+    from harness.data.catalog import Catalog
+    from reports.report import build_report
+    from reports.sources import Runs
+    from reports.writing import write_report
+
+    found = Runs.read(folders, notes)
+    with display.progress(f"Reporting on {len(found.repeats)} runs", None):
+        result = build_report(found.repeats, chosen, Catalog(workspace, display).find, found.notes)
+        written = write_report(result, out, formats)
+    for note in [*result.notes, *(note for chapter in result.chapters for note in chapter.notes)]:
+        display.notice(note)
+    return result, written
+
+
+def show_report(result: "Report", written: list[Path], out: Path) -> None:
+    from harness.cli.output import console
+    from reports.formats import terminal
+
     for chapter in result.chapters:
         console().print(terminal.render(chapter.tables[0]))
     print(f"Wrote {len(written)} files to {out}:", *(path.name for path in written if path.parent == out))

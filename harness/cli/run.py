@@ -1,11 +1,13 @@
 """`harness run`"""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from harness.cli import options
+from harness.team import Team
 
 if TYPE_CHECKING:
     from harness.running.record import RunRecord
@@ -46,11 +48,27 @@ def run(
             display.say(f"Session {len(record.sessions) - 1}: VP {score(record.summary().vp[-1])}")
         tracker(record, folder)
 
+    team, device = (Team(), device) if dry_run else _team(device)
+    if not team.leads:
+        team.from_leader(None)  # by then the leader has prepared the data
+        Run(resolve_values(values), place, Context(device=device, team=team)).follow()
+        return
     with Display().active() as display:
-        job = Run(resolve_values(values), place, Context(display, device, 60 * checkpoint_minutes))
+        job = Run(resolve_values(values), place, Context(display, device, 60 * checkpoint_minutes, team))
+        team.from_leader(None)
         tracker = options.open_tracker(place, display)
         record = None if dry_run else job.execute(label=label and str(label), force=force, observer=observe)
     if record is None:
         show_plan(job, force, as_json)
     else:
         show_result(record, job.folder, tracker.run_id, as_json)
+
+
+def _team(device: str) -> tuple[Team, str]:
+    """Under `accelerate launch`, the processes that it started, and this one's device."""
+    if int(os.environ.get("WORLD_SIZE") or 1) == 1:
+        return Team(), device
+    from harness.neural.parallel import AcceleratedTeam
+
+    team = AcceleratedTeam(device)
+    return team, team.device

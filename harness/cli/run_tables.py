@@ -32,8 +32,7 @@ def show_plan(job: Run, force: bool, as_json: bool) -> None:
         for leaf in leaves(group)
         if leaf.used
     ]
-    name = "/".join(filter(None, [config.method, config.ablation]))
-    title = f"{name} under {config.profile} (* changed by you; settings without effect are left out)"
+    title = f"{config.name} under {config.profile} (* changed by you; settings without effect are left out)"
     print_table(title, ["Setting", "Value", "Meaning"], settings, text_columns=3)
     data_name = job.data.name + (" (synthetic)" if job.data.store.manifest.synthetic else "")
     rows = [list(stage.values()) for stage in stages]
@@ -44,21 +43,26 @@ def _row(name: str, matrix: Matrix) -> list[str]:
     return [name, *map(score, Summary.of(matrix).figures)]
 
 
+def result_json(record: RunRecord, folder: Path, mlflow_run_id: str | None) -> dict[str, object]:
+    return (
+        {"run_dir": str(folder), "mlflow_run_id": mlflow_run_id}
+        | record.model_dump(include={"method", "ablation", "label", "profile", "search_mode"})
+        | {"data": record.data.name, "synthetic": record.data.synthetic}
+        | {"queries": record.settings["evaluation.queries"], "metric": record.data.metric}
+        | record.summary().model_dump()
+        | {
+            f"vp_by_{group}": {name: Summary.of(matrix).vp for name, matrix in matrices.items()}
+            for group, matrices in {"task": record.task_matrices(), "dataset": record.dataset_matrices()}.items()
+        }
+        | {"cost": [cost.model_dump() for cost in record.costs], "notices": record.notices}
+    )
+
+
 def show_result(record: RunRecord, folder: Path, mlflow_run_id: str | None, as_json: bool) -> None:
-    summary, queries = record.summary(), record.settings["evaluation.queries"]
     if as_json:
-        print_json(
-            {"run_dir": str(folder), "mlflow_run_id": mlflow_run_id}
-            | record.model_dump(include={"method", "ablation", "label", "profile", "search_mode"})
-            | {"data": record.data.name, "synthetic": record.data.synthetic, "queries": queries}
-            | {"metric": record.data.metric, **summary.model_dump()}
-            | {
-                f"vp_by_{group}": {name: Summary.of(matrix).vp for name, matrix in matrices.items()}
-                for group, matrices in {"task": record.task_matrices(), "dataset": record.dataset_matrices()}.items()
-            }
-            | {"cost": [cost.model_dump() for cost in record.costs], "notices": record.notices}
-        )
+        print_json(result_json(record, folder, mlflow_run_id))
         return
+    summary, queries = record.summary(), record.settings["evaluation.queries"]
     data = record.data.name + (" (synthetic)" if record.data.synthetic else "")
     times = [
         ["training (m:ss)", *(duration(cost.train_seconds) for cost in record.costs)],

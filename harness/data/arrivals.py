@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 from dateutil import parser
@@ -71,7 +72,7 @@ def arrival_ranks(values: Sequence[str], date_format: str | None = None) -> np.n
             values.index(""), "the page has no session or date. Fill it in, or use --sessions random."
         )
     numbered = [match for value in values if (match := _NUMBERED.fullmatch(value.lower()))]
-    keys: Sequence[Decimal] | Sequence[datetime]
+    keys: Sequence[Any]
     if not date_format and len(numbered) == len(values) and len({match["prefix"] for match in numbered}) == 1:
         keys = [Decimal(match["number"]) for match in numbered]
     else:

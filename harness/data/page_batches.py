@@ -1,6 +1,6 @@
 """Parsing pages into columns, a batch at a time, on every core."""
 
-import signal
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from harness.data.lookup import hash_names
 from harness.data.source import PageFile
 from harness.data.store import pack_paragraphs
 from harness.errors import FileError
-from harness.machine import usable_cores
+from harness.machine import serve_parent, usable_cores
 
 LINK = np.dtype([("paragraph", "<i4"), ("start", "<i4"), ("end", "<i4"), ("id", "<u8"), ("title", "<u8")])
 COLUMNS = ("ids", "titles", "texts", "links")
@@ -26,7 +26,6 @@ _PAGES_AT_ONCE = 1024
 _CHARACTERS_AT_ONCE = 2**22
 _BATCHES_BEFORE_WORKERS = 4  # starting them takes a second, which small data should not pay
 _MAX_WORKERS = 8  # the one process that reads and writes keeps no more busy
-_ORPHAN_SECONDS = 30
 
 Items = list[tuple[int, Any]]
 
@@ -95,7 +94,7 @@ def page_batches(file: PageFile, advance: Advance) -> Iterator[PageBatch]:
 def _in_workers(file: PageFile, pending: Iterator[Items], workers: int) -> Iterator[PageBatch]:
     import loky  # unlike multiprocessing, it neither forks threads nor runs the user's script again
 
-    with loky.ProcessPoolExecutor(workers, timeout=_ORPHAN_SECONDS, initializer=ignore_interrupts) as pool:
+    with loky.ProcessPoolExecutor(workers, initializer=serve_parent, initargs=(os.getpid(),)) as pool:
         flying: deque[Any] = deque()
         for items in pending:
             flying.append(pool.submit(_batch, file.path, file.parse, items))
@@ -103,8 +102,3 @@ def _in_workers(file: PageFile, pending: Iterator[Items], workers: int) -> Itera
                 yield flying.popleft().result()
         while flying:
             yield flying.popleft().result()
-
-
-def ignore_interrupts() -> None:
-    """Ctrl-C reaches every process of the group. The first one deals with it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)

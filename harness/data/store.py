@@ -90,7 +90,7 @@ class Manifest(BaseModel):
 
 def _checksum(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxh3_64).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxh3_64).hexdigest()
 
 
 def file_checks(folder: Path) -> dict[str, tuple[int, str]]:

@@ -48,7 +48,8 @@ def _pages(store: Store, rows: np.ndarray, advance: Advance) -> Iterator[tuple[i
     for row in rows.tolist():
         anchors = store.anchors[row]
         links = [
-            Link(*place, store.ids.text(target), "") for *place, target in anchors[kept[anchors["target"]]].tolist()
+            Link(paragraph, start, end, store.ids.text(target), "")
+            for paragraph, start, end, target in anchors[kept[anchors["target"]]].tolist()
         ]
         arrival = str(store.arrivals[row]) if store.manifest.arrival != "random" else ""
         yield row, PageRecord(store.ids.text(row), store.titles.text(row), store.paragraphs(row), links, arrival)

@@ -39,7 +39,7 @@ class Table:
     def __init__(self, path: Path, roles: Mapping[str, Role], given: Mapping[str, str], encoding: str | None) -> None:
         self.path, self._encoding = path, encoding
         self._roles = {name: Role([given[name]], True) if name in given else role for name, role in roles.items()}
-        self._kind = [kind for kind in re.findall(r"\.(parquet|csv|tsv|jsonl?|ndjson)\b", path.name.lower())][-1:]
+        self._kind = re.findall(r"\.(parquet|csv|tsv|jsonl?|ndjson)\b", path.name.lower())[-1:]
         self._delimiter, self._header_line, self.lines_above_header = "", 0, 0
         self._header = self._read_header()
         self.columns = self._assign(self._header)

@@ -1,6 +1,7 @@
 """Where, and at what precision, models run."""
 
 import ctypes
+import os
 import platform
 import re
 from functools import cache
@@ -14,8 +15,11 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 @cache
-def _keep_freed_memory() -> None:
-    """glibc hands large blocks back after every step, and faulting them in again takes a tenth of the next."""
+def _tune_cpu_memory() -> None:
+    # Packed batches seldom repeat a shape, and oneDNN's 1,024 remembered kernels would grow to gigabytes.
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "64")
+    # glibc hands large blocks back after every step, and faulting them in again takes a tenth of the next.
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_MMAP_MAX, 0)
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**30)
@@ -33,7 +37,7 @@ def pick_device(name: str) -> torch.device:
             raise UserError(f"torch sees {torch.cuda.device_count()} GPUs, so not {name}. Use --device cpu.")
         torch.cuda.set_device(device.index or 0)
     else:
-        _keep_freed_memory()
+        _tune_cpu_memory()
     return device
 
 

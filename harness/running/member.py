@@ -1,6 +1,7 @@
 """One process's share of a run. Under `accelerate launch` the first leads, and the others follow its orders."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Literal
 
 from harness.config import RunConfig
 from harness.data.benchmark import JudgedQuery
+from harness.reporter import Reporter
 from harness.retriever import Context, ContinualRetriever, Hit
 from harness.running.evaluation import rank_queries
 from harness.running.stream import Stream
@@ -19,6 +21,16 @@ class Order:
     session: int = 0
     folder: Path | None = None
     depth: int = 0
+
+
+class Counts(Reporter):
+    """A follower's reporter. It keeps what adds up over queries, for the leader to record."""
+
+    def __init__(self) -> None:
+        self.totals = Counter[str]()
+
+    def count(self, name: str, amount: int) -> None:
+        self.totals[name] += amount
 
 
 class Member:
@@ -40,7 +52,13 @@ class Member:
 
     def search(self, judged: Sequence[JudgedQuery], session: int, depth: int) -> list[list[Hit]]:
         """Every query's ranking, whichever process searched for it."""
-        return rank_queries(self.retriever, judged, depth, self._stream.benchmark.ends[session], self._context)
+        team, reporter = self._context.team, self._context.reporter
+        totals = reporter.totals if isinstance(reporter, Counts) else Counter[str]()
+        totals.clear()
+        rankings = rank_queries(self.retriever, judged, depth, self._stream.benchmark.ends[session], self._context)
+        for name, amount in sum(team.gather(totals), Counter[str]()).items():
+            reporter.count(name, amount)
+        return rankings
 
     def follow(self) -> None:
         """Do as the leader does, until it stops. Nothing is written to the workspace."""

@@ -20,7 +20,7 @@ from harness.workspace import Workspace
 FORMAT_VERSION = 1
 RECORD = "run.json"
 
-Status = Literal["running", "finished", "failed", "interrupted"]
+Status = Literal["running", "finished", "failed", "interrupted", "pruned"]
 
 
 class DataInfo(BaseModel):
@@ -162,6 +162,21 @@ class RunRecord(BaseModel):
     def summary(self, metric: str | None = None) -> Summary:
         """Over the sessions so far, in the benchmark's headline metric unless another is named."""
         return Summary.of(continual.mean_matrix(self.dataset_matrices(metric).values()))
+
+
+def read_if_written(folder: Path) -> RunRecord | None:
+    """None also for a damaged one: whoever goes on with the run will say so."""
+    try:
+        return RunRecord.read(folder)
+    except (FileNotFoundError, FileError):
+        return None
+
+
+def mark_ended(folder: Path, status: Status, message: str) -> None:
+    """For a run that was left in the middle by a process that could not, or was not to, go on."""
+    if (record := read_if_written(folder)) and record.status == "running":
+        record.status, record.error = status, message
+        record.write(folder)
 
 
 def run_folders(workspace: Workspace) -> list[Path]:

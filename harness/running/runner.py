@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from harness.retriever import Context
 from harness.running.evaluation import load_rankings
 from harness.running.extracts import write_extracts
 from harness.running.learner import Learner
+from harness.running.member import Counts, Member, Order
 from harness.running.plan import Step, plan_run
 from harness.running.record import RECORD, Cost, DataInfo, RunRecord, SessionResult
 from harness.running.scoring import ScoreSheets, scoring_notices
@@ -36,7 +37,10 @@ class StageStatus:
 class Run:
     """One method on one benchmark. Making it prepares the data and plans the stages, but trains nothing."""
 
-    def __init__(self, config: RunConfig, workspace: Workspace, context: Context | None = None) -> None:
+    def __init__(
+        self, config: RunConfig, workspace: Workspace, context: Context | None = None, folder: Path | None = None
+    ) -> None:
+        """The record goes into `folder`, by default one among the workspace's runs that is named for the config."""
         self._workspace, self._context = workspace, context or Context()
         catalog = Catalog(workspace, self._context.reporter)
         self.data = catalog.open(config.data)
@@ -54,12 +58,8 @@ class Run:
         if idle := [key for key in config.unused() if key in config.changed]:
             self._context.reporter.notice(f"With the other settings as they are, {', '.join(idle)} has no effect.")
         self._cache = StageCache(workspace, self._context.reporter)
-
-    @property
-    def folder(self) -> Path:
-        config = self.config
         parts = [config.method.rpartition(":")[2], config.ablation, self.plan.run_key[:10]]
-        return self._workspace.runs / re.sub(r"[^\w-]", "_", "-".join(filter(None, parts)))
+        self.folder = folder or workspace.runs / re.sub(r"[^\w-]", "_", "-".join(filter(None, parts)))
 
     def stage_statuses(self) -> list[StageStatus]:
         statuses: list[StageStatus] = []
@@ -70,9 +70,24 @@ class Run:
             statuses.append(StageStatus(step, model is not None, evaluated))
         return statuses
 
-    def execute(self, *, label: str | None = None, force: bool = False, observer: Observer | None = None) -> RunRecord:
-        """Compute what is missing. A finished run is only read, and an unfinished one resumes."""
+    def follow(self) -> None:
+        """In a team's other processes, in place of `execute`."""
+        Member(self.config, self.stream, replace(self._context, reporter=Counts())).follow()
 
+    def execute(
+        self,
+        *,
+        label: str | None = None,
+        force: bool = False,
+        observer: Observer | None = None,
+        sessions: int | None = None,
+    ) -> RunRecord:
+        """Compute what is missing, perhaps of the first `sessions` only. An unfinished run resumes."""
+        record = self._execute(label, force, observer, sessions)
+        self._context.team.from_leader(Order("stop"))
+        return record
+
+    def _execute(self, label: str | None, force: bool, observer: Observer | None, sessions: int | None) -> RunRecord:
         def announce() -> None:
             record.write(self.folder)
             if observer:
@@ -87,8 +102,9 @@ class Run:
             try:
                 record.status, record.error = "running", None
                 announce()
-                self._run_sessions(record, force, announce)
-                record.status = "finished"
+                self._run_sessions(record, self.plan.steps[:sessions], force, announce)
+                if len(self.plan.steps[:sessions]) == len(self.plan.steps):
+                    record.status = "finished"
             except BaseException as error:
                 record.status = "failed" if isinstance(error, Exception) else "interrupted"
                 record.error = f"{type(error).__name__}: {error}"
@@ -128,12 +144,12 @@ class Run:
             data=DataInfo.of(self.data.name, self.benchmark),
         )
 
-    def _run_sessions(self, record: RunRecord, force: bool, announce: Callable[[], None]) -> None:
+    def _run_sessions(self, record: RunRecord, steps: list[Step], force: bool, announce: Callable[[], None]) -> None:
         learner = Learner(self.config, self.stream, self._cache, self._context, force)
         sheets = ScoreSheets(self.benchmark, self.plan.depth)
         judged: list[JudgedQuery] = []
         model: Stage | None = None
-        for step in self._context.reporter.track(self.plan.steps, f"Sessions of {record.name}"):
+        for step in self._context.reporter.track(steps, f"Sessions of {record.name}"):
             judged += self.benchmark.judged(self.config.protocol.evaluation.queries, step.session)
             model = learner.train(step, model)
             search = learner.evaluate(step, model, judged, self.plan.depth)

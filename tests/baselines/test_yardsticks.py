@@ -1,20 +1,25 @@
 import math
 from itertools import pairwise
 
+import bm25s
 import pytest
+from rank_bm25 import BM25Okapi
 
+from baselines.lexical import counts, lucene
 from baselines.lexical.analysis import terms
 from harness.config import resolve
 from harness.documents import Query
+from harness.errors import UserError
 from harness.retriever import Context, Labels
 from harness.tasks import Task
-from tests.builders import ListCorpus, session_of
+from tests.builders import ListCorpus, benchmark_of, make_run, session_of
 
 PAGES = [("Dog", "lazy dog sleeps"), ("Cat", "the cat chases the dog"), ("Fox", "quick fox")]
 
 
 def trained(method, *stages):
-    config = resolve(method)
+    method, _, engine = method.partition("/")
+    config = resolve(method, overrides={"engine": engine} if engine else {})
     retriever = config.retriever_type(config.settings, Context())
     retriever.learn_base(session_of(ListCorpus.of(*stages[0])), Labels([]))
     for earlier, later in pairwise(stages):
@@ -40,7 +45,7 @@ def test_bm25_finds_the_last_pages_terms_and_nothing_for_stop_words():
     assert [[hit.page for hit in ranking] for ranking in found] == [[2], [], [], []]
 
 
-@pytest.mark.parametrize("method", ["bm25", "title_match"])
+@pytest.mark.parametrize("method", ["bm25", "bm25/rank_bm25", "title_match"])
 def test_growing_an_index_from_disk_equals_building_it_at_once(method, tmp_path):
     trained(method, PAGES[:2]).save(tmp_path)
     grown, queries = trained(method, PAGES[:1]), [Query("dog"), Query("quick fox cat")]
@@ -75,3 +80,35 @@ def test_title_match_takes_whole_words_and_only_the_mention():
     )
     found = retriever.search([Query(text, Task.ENTITY_LINKING), Query(text)], 10)
     assert [[hit.page for hit in ranking] for ranking in found] == [[1], [2, 1]]
+
+
+@pytest.mark.parametrize("engine", ["bm25s", "rank_bm25"])
+def test_appended_counts_score_as_the_librarys_own_index_of_the_same_terms(engine, workspace, monkeypatch):
+    monkeypatch.setattr(counts, "_PAGES_AT_ONCE", 7)
+    monkeypatch.setattr(counts, "_WORDS_REMEMBERED", 20)
+    benchmark = benchmark_of("demo-36", workspace, sessions=1)
+    pages = [(page.title, page.text) for page in benchmark.corpus(0)] + [("", ""), ("The", " o’clock\u00a0U.S.-made ")]
+    tokens = [terms(f"{title}\n{text}") for title, text in pages]
+    peer = bm25s.BM25(k1=0.9, b=0.4, method="lucene") if engine == "bm25s" else BM25Okapi(tokens, k1=0.9, b=0.4)
+    if engine == "bm25s":
+        peer.index(tokens, show_progress=False)
+    queries = [item.query for item in benchmark.judged("test", 0)] + [Query("made o'clock")]
+    rankings = trained(f"bm25/{engine}", pages[:10], pages[:30], pages).search(queries, 99)
+    for query, ranking in zip(queries, rankings, strict=True):
+        expected = {page: score for page, score in enumerate(peer.get_scores(terms(query.text))) if score}
+        assert dict(ranking) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("installed", "java", "message"),
+    [
+        (False, 21, r"pip install '.\[lucene\]'.*Java 21"),
+        (True, 17, "Java 17 was found.*openjdk=21"),
+        (True, None, "no Java"),
+    ],
+)
+def test_lucene_says_what_to_install_before_anything_is_indexed(installed, java, message, workspace, monkeypatch):
+    monkeypatch.setattr(lucene, "find_spec", lambda name: installed)
+    monkeypatch.setattr(lucene, "_java_version", lambda: java)
+    with pytest.raises(UserError, match=message):
+        make_run(workspace, "bm25", engine="lucene")

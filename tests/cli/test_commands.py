@@ -1,38 +1,8 @@
-import json
 import socket
-import sys
-from dataclasses import dataclass
 
 import pytest
 
-from harness.cli.main import main
 from tests.builders import kilt_folder, python, query, write_lines
-
-
-@dataclass
-class Outcome:
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        assert self.code == 0, self.err
-        return json.loads(self.out)
-
-
-@pytest.fixture
-def harness(tracked_workspace, monkeypatch, capsys):
-    monkeypatch.setenv("HARNESS_WORKSPACE", str(tracked_workspace.root))
-    monkeypatch.setattr("signal.signal", lambda *_: None)
-
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["harness", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return Outcome(exit.value.code, *capsys.readouterr())
-
-    return call
 
 
 def test_a_run_from_the_plan_to_the_search(harness):

@@ -1,0 +1,167 @@
+import math
+from random import Random
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+
+from baselines.dense import retriever as dense
+from baselines.dense.encoders import in_batch_loss
+from baselines.dense.index import ExactIndex, FaissIndex, IndexSettings, Shard
+from baselines.dense.pairs import body_first_selection, inverse_cloze, labelled_dense_pairs, wiki_link_prediction
+from baselines.dense.passages import PassageSettings, passages_of, positive_passage
+from baselines.dense.towers import Tower, TowerSettings
+from harness.arrays import Ragged
+from harness.config import resolve
+from harness.documents import Anchor, LabelledQuery, Page, Provenance, Query
+from harness.errors import FileError, UserError
+from harness.neural import tiny
+from harness.retriever import Context, Labels
+from harness.sampling import Visit
+from harness.tasks import Task
+from tests.builders import ListCorpus, kilt_folder, make_run, session_of
+
+FILLER = "which goes on for long enough to count as prose"
+LEAD, BODY = f"Lead one {FILLER}. Lead two {FILLER}.", f"Body links to Other {FILLER}. Body two {FILLER}."
+LINKED = ListCorpus(
+    [
+        Page(0, "a", "Page", (LEAD, "Section::::More.", BODY), (Anchor(2, 14, 19, 1),)),
+        Page(1, "b", "Other", (f"Other lead {FILLER}.", "Section::::Later.", f"Other body {FILLER}.")),
+    ]
+)
+
+
+def drawn(task):
+    pairs = (pair for seed in range(30) for pair in task(Visit(LINKED[0], Random(seed)), LINKED, 1))
+    return {(pair.query.text.removesuffix(f" {FILLER}."), pair.positive.text, pair.relevant) for pair in pairs}
+
+
+def test_the_three_pretraining_tasks_draw_every_pair_of_their_kind_and_no_other():
+    rests = {"Lead one": "Lead two", "Lead two": "Lead one", "Body links to Other": "Body two"}
+    rests["Body two"] = "Body links to Other"
+    assert drawn(inverse_cloze) == {(query, f"{rest} {FILLER}.", (0,)) for query, rest in rests.items()}
+    assert drawn(body_first_selection) == {("Lead one", BODY, (0,)), ("Lead two", BODY, (0,))}
+    assert drawn(wiki_link_prediction) == {("Other lead", BODY, (0, 1))}
+
+
+def test_passages_tile_the_page_and_the_positive_is_where_the_evidence_is():
+    page, settings = Page(0, "a", "T", ("a b c", "BULLET::::d e", "f g")), PassageSettings(words=3)
+    assert [passage.text for passage in passages_of(page, settings)] == ["a b c", "d e f", "g"]
+    assert [passage.text for passage in passages_of(page, PassageSettings(words=3, per_page=2))] == ["a b c", "d e f"]
+    assert [passage.text for passage in passages_of(Page(0, "a", "T", ()), settings)] == [""]
+    cases = [(Provenance(0, span=(2, 2, 2, 3)), ["a"]), (Provenance(0), ["E, f"]), (Provenance(0), ["z"])]
+    assert [positive_passage(page, *case, settings).part for case in cases] == [2, 1, 0]
+
+
+def test_a_hard_negative_is_from_bm25s_best_page_that_is_not_gold():
+    corpus = ListCorpus.of(("Fox", "red fox"), ("Dog", "lazy old red fox"), ("Cat", "red cat"), ("Eel", "long"))
+    query = LabelledQuery("red fox", Task.GENERIC, ((Provenance(0),),))
+    [pair] = labelled_dense_pairs([query], corpus, PassageSettings(words=2), 1)
+    assert (pair.positive.page, [(each.page, each.text) for each in pair.negatives]) == (0, [(1, "red fox")])
+
+
+def test_the_loss_worked_out_on_paper_with_log_q_and_a_false_negative():
+    scores = torch.tensor([[2.0, 1.0, 0.0], [5.0, 3.0, 1.0]])
+    relevant = torch.tensor([[True, False, False], [True, True, False]])
+    first = -math.log((math.e**2 / 4) / (math.e**2 / 4 + math.e + 1))
+    second = -math.log(math.e**3 / (math.e**3 + math.e))
+    assert in_batch_loss(scores, relevant, torch.tensor([4.0, 1, 1]).log()) == pytest.approx((first + second) / 2)
+
+
+@pytest.mark.parametrize("kind", ["DPRContextEncoder", "DPRQuestionEncoder"])
+def test_a_published_encoder_gives_its_own_embeddings_and_missing_weights_raise(kind, tmp_path):
+    config = transformers.DPRConfig(vocab_size=259, projection_dim=8, **tiny.SHAPES["bert"])
+    model, settings = getattr(transformers, kind)(config).eval(), TowerSettings(model=str(tmp_path / "published"))
+    model.save_pretrained(settings.model)
+    tiny.byte_tokenizer().save_pretrained(settings.model)
+    rows, tower = [[2, 50, 60, 70, 1], [2, 80, 1]], Tower.start(settings, Context(), 0)
+    expected = np.concatenate([model(torch.tensor([row])).pooler_output.detach() for row in rows])
+    tower.save(tmp_path / "saved")
+    for each in (tower, Tower.load(tmp_path / "saved", settings, Context())):
+        np.testing.assert_allclose(each.vectors(Ragged.of(rows), precise=True), expected, atol=1e-6)
+    weights = load_file(file := tmp_path / "published" / "model.safetensors")
+    save_file({name: weight.clone() for name, weight in weights.items() if "layer.0.output" not in name}, file)
+    with pytest.raises(UserError, match="lacks 4 weights"):
+        Tower.start(settings, Context(), 0)
+
+
+def untrained(**overrides):
+    config = resolve("dpr", profile="smoke", overrides={"finetuning.epochs": 0, **overrides})
+    return config.retriever_type(config.settings, Context())
+
+
+def test_eleven_pages_in_three_shards_are_all_found_and_a_lost_shard_stops_loading(tmp_path, monkeypatch):
+    monkeypatch.setattr(dense, "_PAGES_PER_SHARD", 4)
+    retriever, corpus = untrained(), ListCorpus.of(*(f"Page {n}" for n in range(11)))
+    retriever.learn_base(session_of(corpus, tmp_path / "scratch"), Labels([]))
+    assert sorted(hit.page for hit in retriever.search([Query("page")], 20)[0]) == list(range(11))
+    retriever.save(tmp_path)
+    (tmp_path / "index" / "2.vectors.npy").unlink()
+    with pytest.raises(FileError, match="shard 2 is missing"):
+        untrained().load(tmp_path)
+
+
+def test_appended_embeddings_equal_rebuilt_ones(tmp_path):
+    pages = [(f"Page {n}", "word " * n) for n in range(9)]
+    grown, rebuilt = (untrained(**{"encoder.normalise": True}) for _ in range(2))
+    grown.learn_base(session_of(ListCorpus.of(*pages[:5]), tmp_path / "0"), Labels([]))
+    grown.learn(session_of(ListCorpus.of(*pages), tmp_path / "1", first_new=5))
+    rebuilt.learn_base(session_of(ListCorpus.of(*pages), tmp_path / "2"), Labels([]))
+    ours, theirs = (dict(each.search([Query("word")], 9)[0]) for each in (grown, rebuilt))
+    assert ours == pytest.approx(theirs, abs=2e-3)  # bfloat16 rounds by the batch
+
+
+def new_index(kind):
+    return FaissIndex(IndexSettings(faiss=kind), 4) if kind else ExactIndex()
+
+
+KINDS = [None, pytest.param("Flat", marks=pytest.mark.integration)]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_page_scores_as_its_best_passage(kind):
+    random, index = np.random.default_rng(0), new_index(kind)
+    pages = np.repeat(np.arange(20), [60, *random.integers(1, 9, 19)])
+    vectors, queries = random.random((len(pages), 4), np.float32), random.random((5, 4), np.float32)
+    vectors[:60] += 1  # the first page's passages crowd out the others
+    for part in (pages < 7, pages >= 7):
+        index.append([Shard(pages[part], vectors[part])])
+    for query, ranking in zip(queries, index.search(queries, 6), strict=True):
+        best = sorted(((vectors[pages == page] @ query).max(), page) for page in range(20))[::-1][:6]
+        assert ranking == [(page, pytest.approx(score)) for score, page in best]
+
+
+@pytest.mark.parametrize("kind", [*KINDS, pytest.param("IVF2,Flat", marks=pytest.mark.integration)])
+def test_padding_is_never_a_hit(kind):
+    index, vectors = new_index(kind), np.eye(4, dtype=np.float32)
+    index.append([Shard(np.arange(3), vectors[:3])])
+    index.append([])
+    pages = [hit.page for hit in index.search(vectors[:1], 10)[0]]
+    assert pages[0] == 0 and len(set(pages)) == len(pages)
+    assert len(pages) < 3 if kind == "IVF2,Flat" else len(pages) == 3
+
+
+@pytest.mark.integration
+def test_faiss_is_marked_approximate_and_a_wrong_factory_string_is_explained(workspace):
+    assert make_run(workspace, "dpr", index__faiss="HNSW8").execute().remarks == ["synthetic", "approximate search"]
+    with pytest.raises(UserError, match=r"FAISS refuses index.faiss=IVFx"):
+        make_run(workspace, "dpr", index__faiss="IVFx").execute()
+
+
+def test_what_the_data_lacks_is_said_before_training(tmp_path, workspace):
+    with pytest.raises(UserError, match=r"WLP learns from links.*pairs.corpus"):
+        make_run(workspace, "two_tower", kilt_folder(tmp_path / "unlinked"))
+    for method in ("dpr", "dsipp", "clever", "genre", "seal"):
+        with pytest.raises(UserError, match=r"learns from training queries.*split.train_share"):
+            make_run(workspace, method, kilt_folder(tmp_path / "unlabelled", train=[]))
+
+
+def test_another_corpus_is_pretrained_on_and_keyed_by_content_but_may_hold_no_future_page(tmp_path, workspace):
+    data = kilt_folder(tmp_path / "data")
+    run, other = (make_run(workspace, "two_tower", data, pairs__corpus=name) for name in ("demo-24", "demo-36"))
+    assert run.execute(sessions=1).sessions[0].measures["pretraining/wlp_pairs"] == 24
+    assert run.plan.fingerprints["pairs.corpus"] != other.plan.fingerprints["pairs.corpus"]
+    with pytest.raises(UserError, match="holds 10 pages that arrive in demo-24 only after"):
+        make_run(workspace, "two_tower", pairs__corpus="demo-24")

@@ -1,0 +1,156 @@
+"""Against a server on this machine, which can drop connections and ignore ranges."""
+
+import hashlib
+import io
+import json
+import tarfile
+import threading
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import pytest
+
+from harness.data.fetching import download, fetch, release
+from harness.data.fetching.release import ReleasedFile
+from tests.builders import page, query
+
+PAGES, IDS, ARCHIVE = "kilt_knowledgesource.json", "triviaqa-dev_id-kilt.jsonl", "triviaqa-rc.tar.gz"
+KILT_FILES = release.KILT_FILES
+
+
+def lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
+
+
+def archive():
+    questions = json.dumps({"Data": [{"QuestionId": "tc_1", "Question": "Who wrote it?"}]}).encode()
+    members = {"../escaped": b"x", "qa/wikipedia-train.json": b'{"Data": []}', "./qa/wikipedia-dev.json": questions}
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as tar:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    return packed.getvalue()
+
+
+FILES = {
+    PAGES: lines(page(str(n)) for n in range(40)),
+    "nq-dev-kilt.jsonl": lines(query(n, "which", [str(n)]) for n in range(9)),
+    IDS: lines([{"id": "tc_1", "output": [{"provenance": [{"wikipedia_id": "1"}]}]}]),
+    ARCHIVE: archive(),
+}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server, name = self.server, self.path[1:]
+        server.requests[name] += 1
+        if name not in server.files or server.requests[name] <= server.busy:
+            self.send_error(503 if name in server.files else 404)
+            return
+        whole = server.files[name]
+        start = int(self.headers["Range"][6:-1]) if self.headers["Range"] and server.honours_ranges else 0
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Length", str(len(whole) - start))
+        if start:
+            self.send_header("Content-Range", f"bytes {start}-{len(whole) - 1}/{len(whole)}")
+        self.end_headers()
+        self.wfile.write(sent := whole[start:][: server.patience(server.requests[name])])
+        server.sent[name] += len(sent)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    released = [ReleasedFile("nq-dev-kilt.jsonl", 9), ReleasedFile(IDS, 1)]
+    released.append(ReleasedFile(PAGES, 40, len(FILES[PAGES]), hashlib.md5(FILES[PAGES]).hexdigest()))
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url, server.files = f"http://127.0.0.1:{server.server_port}", dict(FILES)
+        server.requests, server.sent, server.busy, server.honours_ranges = Counter(), Counter(), 0, True
+        server.patience = lambda attempt: None
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(release, "KILT_FILES", released)
+        monkeypatch.setattr(fetch, "KILT_URL", server.url)
+        monkeypatch.setattr(fetch, "TRIVIAQA_URL", f"{server.url}/{ARCHIVE}")
+        monkeypatch.setattr(download, "_PAUSES", (0, 0, 0))
+        monkeypatch.setattr(download, "_BLOCK", 50)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def fetched(harness, server, tmp_path):
+    return lambda *more: harness("data", "fetch", "kilt", "--out", tmp_path / "in" / "kilt", *more)
+
+
+@pytest.mark.parametrize("honours_ranges", [True, False])
+def test_dropped_connections_are_resumed_and_triviaqa_is_joined(honours_ranges, server, fetched, harness, tmp_path):
+    server.honours_ranges, server.busy = honours_ranges, 1
+    server.patience = lambda attempt: 200 if honours_ranges else 200 * attempt
+    assert fetched("--mirror", server.url + "/").code == 0
+    folder = tmp_path / "in" / "kilt"
+    assert {name: (folder / name).read_bytes() for name in FILES} == FILES
+    assert server.requests[PAGES] > 10 and (server.sent[PAGES] == len(FILES[PAGES])) == honours_ranges
+    assert json.loads((folder / "triviaqa-dev-kilt.jsonl").read_text())["input"] == "Who wrote it?"
+    assert not list(tmp_path.rglob("escaped"))
+    assert harness("data", "prepare", folder, "--json").json["dropped"] == []
+    server.requests.clear()
+    assert fetched().code == 0 and not server.requests
+
+
+def test_a_server_that_gives_up_leaves_a_part_from_which_the_next_command_resumes(server, fetched, tmp_path):
+    server.patience = lambda attempt: 1000 if attempt == 1 else 0
+    outcome = fetched()
+    assert outcome.code == 2 and "Repeat the command to resume" in outcome.err
+    assert not (tmp_path / "in" / "kilt" / PAGES).exists()
+    server.patience = lambda attempt: None
+    assert fetched().code == 0 and server.sent[PAGES] == len(FILES[PAGES])
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        (PAGES, lambda content: content.replace(b"All", b"Any"), "its MD5 is"),
+        (PAGES, lambda content: content + b"\n", "bytes in place of"),
+        ("nq-dev-kilt.jsonl", lambda content: content[:-20], "8 whole lines in place of 9, so it is cut short"),
+        (ARCHIVE, lambda content: content[:-6], "the archive is cut short"),
+    ],
+)
+def test_a_wrong_file_is_refused_and_only_a_download_of_it_is_deleted(name, change, message, server, fetched, tmp_path):
+    server.files[name] = change(FILES[name])
+    assert message in fetched().err
+    assert not list((tmp_path / "in" / "kilt").glob(f"*{name}*"))
+    (own := tmp_path / "in" / "kilt" / name).write_bytes(server.files[name])
+    assert message in fetched().err and own.read_bytes() == server.files[name]
+
+
+def test_files_on_disk_are_used_and_only_the_others_downloaded(server, fetched, tmp_path):
+    (tmp_path / PAGES).write_bytes(FILES[PAGES])
+    assert fetched("--mirror", tmp_path).code == 0
+    assert set(server.requests) == FILES.keys() - {PAGES}
+
+
+def test_too_little_space_and_a_missing_file_are_said(server, fetched, monkeypatch):
+    del server.files[IDS]
+    assert f"{IDS} answered 404" in fetched().err
+    server.requests.clear()
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=100))
+    assert "Free some space" in fetched().err and not server.requests
+
+
+def test_the_release_is_the_knowledge_source_and_the_eleven_data_sets(reference):
+    listed = (reference / "SOURCES.md").read_text()
+    for file in KILT_FILES:
+        row = (
+            next(
+                line for line in listed.splitlines() if f"| {file.name.partition('-')[0]} |" in line and "%" not in line
+            )
+            if "-" in file.name
+            else listed
+        )
+        assert all(value in row for value in [f"{file.lines:,}", *([f"{file.size:,}", file.md5] if file.size else [])])
+    assert len({file.name.partition("-")[0] for file in KILT_FILES}) == 12
