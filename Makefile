@@ -25,7 +25,11 @@ lint: $(READY)
 test: lint
 	$(BIN)/pytest -n 2 -m 'not integration'
 
-test-all: test
+$(VENV)/.extras: $(READY)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,faiss,lucene,postgres,ray]'
+	touch $@
+
+test-all: test $(VENV)/.extras
 	$(BIN)/pytest -n 2 -m integration
 
 format: $(READY)

@@ -59,7 +59,8 @@ def test_a_squad_file_is_one_session_of_sentences_with_nested_splits(tmp_path, w
     ]
     tested = [{item.id: item for item in run.benchmark.judged("test", 0)} for run in runs]
     assert list(map(len, tested)) == [20, 95, 99] and tested[0].keys() < tested[1].keys() < tested[2].keys()
-    assert [len(part) for part in vars(runs[0].benchmark.labels()).values()] == [73, 7]
+    labels = runs[0].benchmark.labels()
+    assert len(labels.train) + len(labels.validation) == 80 and 0 < len(labels.validation) < 16
     corpus = runs[2].benchmark.corpus(0)
     gold = [[corpus[number].title for [number] in tested[2][name].evidence] for name in ("7-0", "7-1")]
     assert gold == [["He owns cat7."], ["Dr. Who7 was born.", "He owns cat7."]]

@@ -1,13 +1,17 @@
+import json
 import os
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 from playwright.sync_api import sync_playwright
+
+from tests.builders import ROOT
 
 
 def program(name):
@@ -45,3 +49,29 @@ def tab():
         page.set_default_timeout(60_000)
         yield page
         browser.close()
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+@contextmanager
+def started(*arguments, **environment):
+    """The command `harness`, in a process group of its own."""
+    command, environment = [sys.executable, "-m", "harness", *map(str, arguments)], os.environ | environment
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=ROOT, env=environment, start_new_session=True, **pipes) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def result_of(process):
+    out, err = process.communicate(timeout=600)
+    assert process.returncode == 0, err
+    return json.loads(out)

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from harness.registry import method_names
 from harness.running.record import RunRecord
 from harness.tracking import Tracker
 from harness.workspace import Workspace
 from tests.builders import python, rankings_of
+from tests.integration.mortal import run_of
 
 pytestmark = pytest.mark.integration
 
@@ -50,3 +52,11 @@ def test_a_run_killed_in_every_kind_of_stage_ends_with_the_same_rankings_and_one
     assert run_ids == {resumed["mlflow_run_id"]}
     assert [point.step for point in tracker.client.get_metric_history(resumed["mlflow_run_id"], "vp")] == [0, 1, 2]
     assert not list((tmp_path / "killed" / "stages").glob("*.unfinished"))
+
+
+@pytest.mark.parametrize("method", method_names())
+def test_every_method_resumes_to_the_same_rankings_however_often_it_is_killed(method, tmp_path):
+    outcome = python("-m", "tests.integration.mortal", tmp_path / "killed", method)
+    assert outcome.returncode == 0 and int(outcome.stdout) >= 3, outcome.stderr
+    (whole := run_of(tmp_path / "whole", method)).execute()
+    assert rankings_of(run_of(tmp_path / "killed", method).folder) == rankings_of(whole.folder)
