@@ -27,7 +27,7 @@ class DPR(DenseRetriever):
                 "query_tokens": 48,
                 "short_markers": True,
             },
-            "passages": {"per_page": 2, "tokens": 128},
+            "passages": {"per_page": 2, "tokens": 128, "mixed_precision": True},
             "finetuning": {**PLAIN, "learning_rate": 5e-5, "batch_tokens": 4096},
         },
         "paper": {"finetuning": {"learning_rate": 1e-5, "batch_tokens": 40_000, "epochs": 40}},

@@ -25,7 +25,7 @@ class TwoTower(DenseRetriever):
         },
         "laptop": {
             "encoder": {"model": "google/bert_uncased_L-2_H-128_A-2", "shared": True, "short_markers": True},
-            "passages": {"per_page": 4, "tokens": 128},
+            "passages": {"per_page": 4, "tokens": 128, "mixed_precision": True},
             "pairs.per_page": 18,
             "pretraining": {**_LAPTOP, "learning_rate": 7e-4},
             "finetuning": {**_LAPTOP, "learning_rate": 2e-4, "epochs": 4},

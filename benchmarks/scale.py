@@ -135,10 +135,8 @@ def main() -> None:
             measured.append(measure(STEPS[name], folder))
         shutil.rmtree(folder)
         seconds, peer = results["prepare"][-1][0], results["parse_only"][-1][0]
-        print(
-            f"{pages:,} pages, {size / 1e9:.2f} GB: {size / 1e6 / seconds:.0f} MB/s, {seconds / peer:.2f}x the time of json.loads alone",
-            flush=True,
-        )
+        speed = f"{size / 1e6 / seconds:.0f} MB/s, in {seconds / peer:.2f} times the time of json.loads alone"
+        print(f"{pages:,} pages, {size / 1e9:.2f} GB: prepared at {speed}", flush=True)
     rows = [
         [
             name,

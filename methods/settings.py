@@ -62,6 +62,7 @@ class CorpusBrainSettings(Settings):
             "pretraining": not self.backbone.checkpoint,
             "finetuning": not self.backbone.checkpoint,
             "adapter": self.update.trains == "adapters",
+            "update.training.learning_rate": not (self.update.trains == "adapters" and self.adapter.learning_rate),
             "pseudo_queries": task_specific,
             "relations": task_specific,
             "rehearsal": learns,

@@ -75,8 +75,11 @@ def _checked(key: str, dimension: Range | Choice, config: RunConfig) -> Range | 
 
 
 def _idle(space: Space, config: RunConfig) -> set[str]:
-    """The keys that have no effect, whatever value any one key takes."""
-    varied = [config.with_values({key: value}) for key, dimension in space.items() for value in _probes(dimension)]
+    """The keys that have no effect in a trial, whatever value any one key takes."""
+    some = {key: _probes(dimension)[0] for key, dimension in space.items()}
+    varied = [
+        config.with_values(some | {key: value}) for key, dimension in space.items() for value in _probes(dimension)
+    ]
     return set(space).intersection(*(each.unused() for each in varied))
 
 

@@ -125,7 +125,10 @@ class DenseRetriever(ContinualRetriever):
     def _shard(self, corpus: Corpus, numbers: range) -> Shard:
         passages = [passage for number in numbers for passage in passages_of(corpus[number], self.settings.passages)]
         tokens, tower = Ragged.of(self._encoder.passage_tokens(passages)), self._encoder.passage
-        vectors = gathered(lambda rows: tower.vectors(tokens.take(rows)), len(tokens), self.context.team)
+        precise = not self.settings.passages.mixed_precision
+        vectors = gathered(
+            lambda rows: tower.vectors(tokens.take(rows), precise=precise), len(tokens), self.context.team
+        )
         if not np.isfinite(vectors).all():
             raise DivergedError("The passages' vectors are not finite. Train again with a lower learning rate.")
         return Shard(np.array([passage.page for passage in passages]), vectors)

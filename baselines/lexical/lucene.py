@@ -16,6 +16,7 @@ from baselines.lexical.engines import indexed_text
 from harness.documents import Page
 from harness.errors import UserError, missing_extra
 from harness.retriever import Hit
+from harness.storage import empty_folder
 from harness.streams import chunks
 from harness.tasks import without_markers
 
@@ -79,7 +80,7 @@ class Lucene:
 
         working = Path(self._working.name)
         if self._index != working:
-            shutil.copytree(self._index, working, dirs_exist_ok=True)
+            shutil.copytree(self._index, empty_folder(working), dirs_exist_ok=True)
         indexer = LuceneIndexer(str(working), append=any(working.iterdir()))
         for chunk in chunks(pages, 1024):
             # Lucene breaks ties by id, as text. It skips a blank page, which has no term to be found by.

@@ -110,7 +110,7 @@ def test_appended_embeddings_equal_rebuilt_ones(tmp_path):
     grown.learn(session_of(ListCorpus.of(*pages), tmp_path / "1", first_new=5))
     rebuilt.learn_base(session_of(ListCorpus.of(*pages), tmp_path / "2"), Labels([]))
     ours, theirs = (dict(each.search([Query("word")], 9)[0]) for each in (grown, rebuilt))
-    assert ours == pytest.approx(theirs, abs=2e-3)  # bfloat16 rounds by the batch
+    assert ours == pytest.approx(theirs, abs=1e-5)
 
 
 def new_index(kind):

@@ -24,7 +24,8 @@ def call(*command, **options):
 
 
 def succeed(*command, **options):
-    assert (outcome := call(*command, **options)).returncode == 0, outcome.stderr
+    outcome = call(*command, **options)
+    assert outcome.returncode == 0, outcome.stderr
     return outcome.stdout
 
 

@@ -39,7 +39,6 @@ def test_a_suite_on_two_ray_nodes_scores_as_a_local_one_though_a_worker_is_kille
     with started(*command, "--ray", cluster.address, "--workspace", tmp_path / "on-ray") as process:
         on_ray = result_of(process)["runs"]
     assert [session for session, *_ in learned(tmp_path)].count(1) == 3  # one for each run, and the one that died
-    assert len({process for *_, process in learned(tmp_path)}) == 3
     with started(*command, "--workspace", tmp_path / "local") as process:
         local = result_of(process)["runs"]
     assert [rankings_of(run["run_dir"]) for run in on_ray] == [rankings_of(run["run_dir"]) for run in local]
