@@ -62,7 +62,7 @@ class Mirror:
         """Also makes up for every upload that was missed."""
         self._failed = False
         for trial in (trial for trial in results.trials if trial.fate != "running"):
-            if record := read_if_written(folder := results.folder_of(trial.number)):
+            if record := read_if_written(folder := self._study.folder_of(trial.number)):
                 self.trial(record, folder, trial.number, trial.fate)
         if self._failed:
             return

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -60,9 +59,6 @@ class Results:
         sign = -1 if self.objectives[0].direction == "maximize" else 1
         front = [trial for trial in self.trials if trial.number in best]
         return sorted(front, key=lambda trial: sign * (trial.values or [0])[0])
-
-    def folder_of(self, number: int) -> Path:
-        return self.folder / "runs" / f"{self.name}-trial-{number}"
 
     @property
     def headers(self) -> list[str]:

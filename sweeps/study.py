@@ -4,6 +4,7 @@ import statistics
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import optuna
@@ -107,6 +108,10 @@ class Study:
         """The latest try at each, in order."""
         started = (trial for trial in self.optuna.get_trials(deepcopy=False) if trial.params)
         return [trial for _, trial in sorted({origin_of(trial): trial for trial in started}.items())]
+
+    def folder_of(self, origin: int) -> Path:
+        """A retry goes on with the record, and the MLflow run, of the first try."""
+        return self.folder / "runs" / f"{self.name}-trial-{origin}"
 
     def _lock_name(self, number: int) -> str:
         return f"trial-{self.name}-{number}"

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 from harness.config import RunConfig
@@ -109,11 +108,8 @@ class Sweep:
                 if self._goes_on(claim, job, outcome):
                     self._advance(claim, (job.sessions or 0) + 1, executor, device)
 
-    def _folder(self, claim: Claim) -> Path:
-        return self.results().folder_of(claim.origin)
-
     def _advance(self, claim: Claim, sessions: int, executor: Executor, device: str) -> None:
-        folder, label = self._folder(claim), f"trial {claim.origin}"
+        folder, label = self.study.folder_of(claim.origin), f"trial {claim.origin}"
         self._claims[folder.name] = claim
         values = {**self._config.given, **settings_of(claim.trial.params, self._space)}
         executor.submit(Job(self._config.choice(), values, self._workspace, folder, device, label, sessions))
@@ -143,7 +139,7 @@ class Sweep:
         return False
 
     def _finish(self, claim: Claim, fate: Fate, message: str = "", values: list[float] | None = None) -> None:
-        del self._claims[(folder := self._folder(claim)).name]
+        del self._claims[(folder := self.study.folder_of(claim.origin)).name]
         self.study.finish(claim, fate, message, values)
         mark_ended(folder, _STATUSES.get(fate, "failed"), message)
         if record := read_if_written(folder):
@@ -152,7 +148,7 @@ class Sweep:
     def _show(self, executor: Executor) -> None:
         results, activities = self.results(), {job.folder: job.activity() for job in executor.flying.values()}
         rows = [
-            [*map(shown, results.row(trial)), activities.get(results.folder_of(trial.number), "")]
+            [*map(shown, results.row(trial)), activities.get(self.study.folder_of(trial.number), "")]
             for trial in results.trials
         ]
         self._reporter.status([*results.headers, ""], rows)

@@ -24,6 +24,7 @@ Advance = Callable[[float], None]
 """Is told of the stored bytes that have been read."""
 
 MAX_LINE_BYTES = 64 * 2**20
+MAX_DOCUMENT_BYTES = 512 * 2**20
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
@@ -145,8 +146,16 @@ def read_text(path: Path) -> str:
 
 def read_document(path: Path) -> Any:
     """A file that is one JSON value, indented or not."""
+    lines, characters, size = [], 0, path.stat().st_size
+    for _, line in read_lines(path, keep_blank=True):
+        lines.append(line)
+        if max(size, characters := characters + len(line)) > MAX_DOCUMENT_BYTES:
+            limit = f"{MAX_DOCUMENT_BYTES // 2**20} MiB"
+            raise FileError(
+                path, None, f"it is over {limit}, too large for one JSON value. Give the folder that holds it."
+            )
     try:
-        return json.loads("".join(line for _, line in read_lines(path, keep_blank=True)))
+        return json.loads("".join(lines))
     except json.JSONDecodeError as error:
         problem = f"not one JSON value ({error.msg}). Was it cut short? For other data, give the folder that holds it."
         raise FileError(path, error.lineno, problem) from error

@@ -135,6 +135,9 @@ class Table:
                 if any(map(str.strip, cells)) and cells != self._header:  # joined files repeat their header
                     if len(cells) < width or any(map(str.strip, cells[len(self._header) :])):
                         raise csv.Error(f"it has {len(cells)} cells, and the header {width}")
+                    # In a TSV file written without quoting, a text that opens with a quote would swallow rows.
+                    if self._delimiter == "\t" and any("\n" in cell and "\t" in cell for cell in cells):
+                        raise csv.Error("a quote at the start of a cell takes in the next rows")
                     yield start, {role: cells[place] for role, place in places.items()}
                 start = self._header_line + reader.line_num + 1
         except csv.Error as error:

@@ -84,6 +84,12 @@ def test_a_faulty_squad_file_is_refused(change, message, tmp_path, workspace):
         Catalog(workspace).open(str(file))
 
 
+def test_a_huge_file_is_not_read_as_one_value(tmp_path, workspace, monkeypatch):
+    monkeypatch.setattr("harness.data.lines.MAX_DOCUMENT_BYTES", 100)
+    with pytest.raises(FileError, match=r"too large for one JSON value. Give the folder"):
+        Catalog(workspace).open(str(kilt_folder(tmp_path / "data") / "knowledgesource.jsonl"))
+
+
 def test_max_pages_keeps_every_task_and_each_query_with_its_gold(workspace):
     small = Catalog(workspace).sample(Sample(of="demo", max_pages=60, seed=0))
     part, whole = (benchmark_of(name, workspace, sessions=1) for name in (small.name, "demo"))

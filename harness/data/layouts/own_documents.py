@@ -1,5 +1,7 @@
 """A user's table of documents."""
 
+import re
+import unicodedata
 from functools import partial
 from pathlib import Path
 
@@ -27,15 +29,17 @@ def is_blank(value: object) -> bool:
 def text_of(row: Row, role: str) -> str:
     if isinstance(value := row.get(role), list | dict | bytes):
         raise BadRecordError(f"the {role} must be text, not {value!r:.60}. Mend the record.")
-    return (
-        "" if is_blank(value) else str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-    )
+    if is_blank(value):
+        return ""
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def id_of(value: object, role: str) -> str:
+    """12.0 is 12, since that is how pandas writes a column of whole numbers that has a gap."""
     if is_blank(value):
         raise BadRecordError(f"the {role} is empty. Fill it in.")
-    return identifier(value, role)
+    return re.sub(r"^(\d+)\.0$", r"\1", unicodedata.normalize("NFC", identifier(value, role)))
 
 
 def _page(arrival_role: str | None, row: Row) -> PageRecord:
