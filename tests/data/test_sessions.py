@@ -1,11 +1,12 @@
 import hashlib
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.data.split import SplitSettings, arrival_order
+from harness.data.split import SplitSettings, arrival_order, given_order
 from harness.data.statistics import benchmark_size
 from harness.errors import ProtocolError, UserError
 from tests.builders import benchmark_of, kilt_folder, page, query
@@ -85,3 +86,16 @@ def test_the_order_of_the_file_changes_no_session(tmp_path, workspace):
     first, second = (benchmark_of(folder, workspace) for folder in folders)
     assert list(first.corpus(4)) == list(second.corpus(4))
     assert first.visible_digest(1) == second.visible_digest(1)
+
+
+@given(st.lists(st.integers(0, 12), min_size=10, max_size=40), st.integers(0, 9))
+def test_no_page_arrives_before_an_older_one_and_one_date_is_never_parted(dates, seed):
+    dates, shuffled = np.array(dates), arrival_order(map(str, range(len(dates))), seed)
+    wanted = SplitSettings(sessions=2).session_ends(len(dates))
+    if np.sort(dates)[wanted[0] - 1] == dates.max():
+        with pytest.raises(UserError, match="share a date"):
+            given_order(shuffled, dates, wanted)
+        return
+    rows, ends = given_order(shuffled, dates, wanted)
+    assert sorted(rows) == list(range(len(dates))) and ends[0] >= wanted[0] and ends[1] == len(dates)
+    assert dates[rows[: ends[0]]].max() < dates[rows[ends[0] :]].min()
