@@ -35,7 +35,12 @@ def _history(axes: Axes, trials: Sequence[FrozenTrial], index: int, objective: O
     for fate, marker in {"pruned": "x", "diverged": "v"}.items():
         if others := [origin_of(trial) for trial in trials if fate_of(trial) == fate]:
             axes.plot(
-                others, [0.04] * len(others), marker, color="0.4", label=fate, transform=axes.get_xaxis_transform()
+                others,
+                [0.04] * len(others),
+                marker,
+                color="0.4",
+                label=f"{fate} (no value)",
+                transform=axes.get_xaxis_transform(),
             )
     axes.margins(y=0.15)
     axes.set(xlabel="trial", ylabel=f"{_label(objective)} on validation queries")

@@ -1,5 +1,6 @@
 """`harness sweep`"""
 
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
@@ -84,6 +85,7 @@ def sweep(
         return
     rows = [["*" * (trial in front), *map(shown, results.row(trial))] for trial in results.trials]
     print_table(f"{results.name}, on validation queries (* best)", ["", *results.headers], rows, text_columns=3)
-    print(f"Trials and plots: {results.folder}\nBest settings: harness run --config {results.folder / BEST}\n")
+    print(f"Trials and plots: {results.folder}")
+    print(f"Best settings: harness run --config {shlex.quote(str(results.folder / BEST))}\n")
     if outcome:
         show_result(*outcome, as_json=False)
