@@ -1,5 +1,6 @@
 """This process's place on its machine."""
 
+import gc
 import os
 import signal
 import threading
@@ -19,6 +20,7 @@ def serve_parent(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
+    gc.set_threshold(100_000)  # as in the command itself: walking millions of live objects frees nothing
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)  # standard output is for the parent's results
     threading.Thread(target=watch, daemon=True).start()

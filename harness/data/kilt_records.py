@@ -4,6 +4,7 @@ import math
 import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote
 
@@ -12,6 +13,8 @@ from harness.data.lines import BadRecordError, Record
 T = TypeVar("T")
 
 _KINDS = {str: "text", list: "a list", dict: "an object", int: "a whole number"}
+_USUAL_ANCHOR = {"text", "href", "paragraph_id", "start", "end"}
+_USUAL_VALUES = itemgetter("paragraph_id", "start", "end", "href")
 _SPAN_FIELDS = ("start_paragraph_id", "start_character", "end_paragraph_id", "end_character")
 
 
@@ -111,17 +114,26 @@ def title_key(title: str) -> str:
 
 @lru_cache(2**16)  # a few pages are the targets of a large share of all links
 def _href_key(href: str) -> str:
-    return title_key(unquote(href).partition("#")[0])
+    return title_key(unquote(href.replace("%20", " ")).partition("#")[0])  # most then need no more decoding
 
 
-def _link(anchor: Record, paragraphs: list[str], first_paragraph: int) -> Link:
-    paragraph, start, end = anchor.get("paragraph_id"), anchor.get("start"), anchor.get("end")
-    if not (type(paragraph) is type(start) is type(end) is int):
-        paragraph, start, end = (_whole_number(anchor, key) for key in ("paragraph_id", "start", "end"))
+def _anchor(anchor: Any) -> tuple[Any, Any, Any, str, str]:
+    """Its paragraph, start and end, and its target's id or else title. KILT has 141 million, most of one shape."""
+    if type(anchor) is dict and anchor.keys() == _USUAL_ANCHOR:
+        paragraph, start, end, href = _USUAL_VALUES(anchor)
+        if type(paragraph) is type(start) is type(end) is int and type(href) is str:
+            return paragraph, start, end, "", _href_key(href)
+    anchor = _fields(anchor, "an anchor")
+    paragraph, start, end = (_whole_number(anchor, key) for key in ("paragraph_id", "start", "end"))
     target_id = anchor.get("wikipedia_id")
     target_id = "" if target_id is None else identifier(target_id, "wikipedia_id")
     named = _optional(anchor, "wikipedia_title", str)
     title = "" if target_id else title_key(named) if named else _href_key(_optional(anchor, "href", str) or "")
+    return paragraph, start, end, target_id, title
+
+
+def _link(anchor: Any, paragraphs: list[str], first_paragraph: int) -> Link:
+    paragraph, start, end, target_id, title = _anchor(anchor)
     if paragraph is not None and start is not None and end is not None:
         paragraph -= first_paragraph
         if 0 <= paragraph < len(paragraphs) and 0 <= start < end <= len(paragraphs[paragraph]):
@@ -140,7 +152,7 @@ def parse_page(record: Record, arrival: str = "") -> PageRecord:
     first_paragraph = int(bool(paragraphs) and paragraphs[0].strip() == title)
     body = paragraphs[first_paragraph:]
     anchors = _optional(record, "anchors", list) or []
-    links = [_link(_fields(anchor, "an anchor"), body, first_paragraph) for anchor in anchors]
+    links = [_link(anchor, body, first_paragraph) for anchor in anchors]
     return PageRecord(page_id, title, body, links, arrival)
 
 
