@@ -15,7 +15,7 @@ class PassageSettings(Settings):
     words: int = Field(100, ge=1, description="Words per passage")
     per_page: int | None = Field(None, ge=1, description="Only the first so many of a page; null takes all")
     tokens: int = Field(256, ge=8, description="A passage and its title are cut to these")
-    mixed_precision: bool = Field(False, description="Embed them in bfloat16: faster, and scores move by about 1%")
+    mixed_precision: bool = Field(False, description="Embed them in bfloat16: faster, but less exact")
 
 
 @dataclass(frozen=True, slots=True)

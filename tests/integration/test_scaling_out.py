@@ -81,7 +81,12 @@ def test_two_processes_under_accelerate_give_the_result_of_one(method, phases, t
             assert curve == pytest.approx(theirs.curves[name], rel=1e-4)
     pairs = list(zip(rankings_of(folder), rankings_of(alone.folder), strict=True))
     for ours, theirs in pairs:
-        assert ours[:2] == theirs[:2] and ours[3] == pytest.approx(theirs[3], rel=SCORE_TOLERANCE, abs=SCORE_TOLERANCE)
+        # A passage tower's last bias has no gradient but rounding, which Adam follows. It moves all scores alike.
+        shift = ours[3][0] - theirs[3][0] if method == "dpr" else 0
+        assert ours[:2] == theirs[:2]
+        assert [score - shift for score in ours[3]] == pytest.approx(
+            theirs[3], rel=SCORE_TOLERANCE, abs=SCORE_TOLERANCE
+        )
     assert not pd.read_parquet(folder / "scores.parquet").duplicated(["after_session", "dataset", "query_id"]).any()
     tracker = Tracker(tracked_workspace)
     assert len(tracker.client.search_runs([tracker.experiment_id])) == 1
