@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from harness.documents import Query
-from harness.neural.backbone import LAPTOP_BACKBONE, SMOKE_BACKBONE, Backbone, BackboneSettings
+from harness.neural.backbone import LAPTOP_BACKBONE, LAPTOP_FINETUNING, SMOKE_BACKBONE, Backbone, BackboneSettings
 from harness.neural.pairs import anchor_pair, single_page_pairs
 from harness.neural.search import EncoderCache, Searcher, SearchSettings
 from harness.neural.training import BRIEF, PLAIN, Job, TrainingSettings
@@ -45,14 +45,7 @@ class GENRE(ContinualRetriever):
         "laptop": {
             "backbone": LAPTOP_BACKBONE,
             "linking": {**PLAIN, "learning_rate": 7e-4, "batch_tokens": 1024},
-            "finetuning": {
-                **PLAIN,
-                "learning_rate": 5e-4,
-                "batch_tokens": 768,
-                "epochs": 2,
-                "min_steps": 80,
-                "max_steps": None,
-            },
+            "finetuning": LAPTOP_FINETUNING,
         },
         "paper": {"search.length_penalty": 1},
     }

@@ -14,14 +14,21 @@ from baselines.ngrams.spans import overlapping_spans
 from baselines.ngrams.suffix_array import Places, SuffixArray
 from harness.arrays import Ragged
 from harness.documents import Query
-from harness.neural.backbone import LAPTOP_BACKBONE, SMOKE_BACKBONE, Backbone, BackboneSettings, likelihood
+from harness.neural.backbone import (
+    LAPTOP_BACKBONE,
+    LAPTOP_FINETUNING,
+    SMOKE_BACKBONE,
+    Backbone,
+    BackboneSettings,
+    likelihood,
+)
 from harness.neural.devices import require_memory
 from harness.neural.examples import Examples
 from harness.neural.network import network_of
 from harness.neural.pairs import single_page_pairs
 from harness.neural.search import EncoderCache, Searcher, SearchSettings, length_batches
 from harness.neural.stepping import Stepper, require_own_decoder
-from harness.neural.training import BRIEF, PLAIN, Job, TrainingSettings, train
+from harness.neural.training import BRIEF, Job, TrainingSettings, train
 from harness.neural.weights import trainable_copy
 from harness.retriever import Context, ContinualRetriever, Hit, Labels, Outline, Ranking, Recipe, Session
 from harness.settings import Scope, Settings
@@ -69,7 +76,7 @@ class SEAL(ContinualRetriever):
         "laptop": {
             "backbone": LAPTOP_BACKBONE,
             "spans.per_pair": 1,
-            "finetuning": {**PLAIN, "learning_rate": 5e-4, "batch_tokens": 768, "epochs": 2, "min_steps": 80},
+            "finetuning": LAPTOP_FINETUNING,
             "search": {"beams": 5, "tokens": 5, "candidates": 100},
         },
     }

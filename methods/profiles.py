@@ -1,6 +1,6 @@
 """The CorpusBrain family in three sizes. docs/methods.md says where each departs from the paper."""
 
-from harness.neural.backbone import LAPTOP_BACKBONE, SMOKE_BACKBONE
+from harness.neural.backbone import LAPTOP_BACKBONE, LAPTOP_FINETUNING, SMOKE_BACKBONE
 from harness.neural.training import BRIEF, PLAIN
 from harness.settings import Overrides
 
@@ -18,14 +18,7 @@ PROFILES: dict[str, Overrides] = {
         "backbone": LAPTOP_BACKBONE,
         "pretraining_tasks": {"iss": 1, "lps": 0.05, "hip": 0.1},
         "pretraining": {**PLAIN, "learning_rate": 7e-4, "batch_tokens": 1024, "min_steps": 20},
-        "finetuning": {
-            **PLAIN,
-            "learning_rate": 5e-4,
-            "batch_tokens": 768,
-            "epochs": 2,
-            "min_steps": 80,
-            "max_steps": None,
-        },
+        "finetuning": LAPTOP_FINETUNING,
         "update": {"training": {**PLAIN, "learning_rate": 1e-4, "batch_tokens": 768, "min_steps": 4}},
         "adapter": {"learning_rate": 5e-4},
         "pseudo_queries": {

@@ -49,7 +49,7 @@ def fate_of(trial: FrozenTrial) -> Fate:
     return trial.user_attrs.get("fate", "failed") if trial.state.is_finished() else "running"
 
 
-def origin_of(trial: FrozenTrial) -> int:
+def origin_of(trial: FrozenTrial | optuna.Trial) -> int:
     """The number of the first try at this trial's settings."""
     return trial.user_attrs.get("origin", trial.number)
 
@@ -133,7 +133,7 @@ class Study:
             )
             trial = self.optuna.ask(distributions(self._space))
             (lock := self._workspace.lock(self._lock_name(trial.number))).acquire()
-            return Claim(trial, trial.user_attrs.get("origin", trial.number), lock)
+            return Claim(trial, origin_of(trial), lock)
 
     def _queue(self) -> bool:
         """Line up a trial that was cut off, or else the grid's next point. False if the grid has none."""

@@ -18,7 +18,7 @@ from harness.neural.forward import sequence_loss
 from harness.neural.network import is_supported
 from harness.neural.pairs import Pair
 from harness.neural.pretrained import MODEL, Pretrained, load_pretrained, require_positions
-from harness.neural.training import Job, Objective, TrainingSettings, train
+from harness.neural.training import PLAIN, Job, Objective, TrainingSettings, train
 from harness.prose import name_of
 from harness.retriever import Context, Session
 from harness.settings import Settings
@@ -50,6 +50,14 @@ class BackboneSettings(Seq2SeqSettings):
 
 SMOKE_BACKBONE = {"model": "random:t5", "input_tokens": 64, "short_markers": True}
 LAPTOP_BACKBONE = {"model": "google-t5/t5-small", "input_tokens": 48, "train_embeddings": False, "short_markers": True}
+LAPTOP_FINETUNING = {
+    **PLAIN,
+    "learning_rate": 5e-4,
+    "batch_tokens": 768,
+    "epochs": 2,
+    "min_steps": 80,
+    "max_steps": None,
+}
 
 
 def likelihood(model: Any, settings: TrainingSettings) -> Objective:
