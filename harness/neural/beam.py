@@ -64,14 +64,15 @@ class BeamSearch:
         self._endings = torch.tensor([rules.punctuation.separator, rules.punctuation.end], device=device)
         self.max_steps = rules.docids * (trie.depth + 1)
 
-    def run(self, decoder: StepDecoder, count: int) -> list[list[Hypothesis]]:
+    def run(self, decoder: StepDecoder, count: int, floor: float = -torch.inf) -> list[list[Hypothesis]]:
+        """Only the hypotheses above `floor`, which spares every beam that has fallen below it."""
         rules, device = self._rules, self._device
         queries = torch.arange(count, device=device)
         zeros = torch.zeros_like(queries)
         no_pages = queries.new_full((count, rules.docids), NO_PAGE)
         beams = _Beams(queries, zeros, queries, zeros + rules.punctuation.start, zeros + ROOT, zeros.float(), no_pages)
         finished = _Finished(
-            torch.full((count, rules.keep), -torch.inf, device=device), no_pages[:, None].expand(-1, rules.keep, -1)
+            torch.full((count, rules.keep), floor, device=device), no_pages[:, None].expand(-1, rules.keep, -1)
         )
         length = 0
         while len(beams.queries):
@@ -84,7 +85,7 @@ class BeamSearch:
             [
                 Hypothesis(tuple(page for page in pages if page != NO_PAGE), score)
                 for score, pages in zip(*query, strict=True)
-                if score > -torch.inf
+                if score > floor
             ]
             for query in zip(finished.scores.tolist(), finished.pages.tolist(), strict=True)
         ]

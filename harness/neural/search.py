@@ -24,6 +24,7 @@ from harness.settings import Settings
 
 _CPU_ENCODER_TOKENS = 3072  # small enough for a layer's activations to stay in the processor's cache
 _FAST_MARGIN = 4.0  # in nats: 55 times less likely than the best
+_FLOORS = (-4.0, -12.0, -np.inf)  # in nats, and exact in float32; most queries' best title lies above the first
 _TOKENS_PER_BEAM = 4  # what a beam weighs in the token budget
 
 
@@ -104,7 +105,9 @@ class Searcher:
         rankings: dict[int, list[Hit]] = {}
         for rows in length_batches(inputs.lengths, rules.beams, budget):
             batch = inputs.take(rows)
-            found = self._decode(search, batch) if search else search_by_generate(self._model, batch, trie, rules)
+            found = (
+                self._decode(search, batch, rules) if search else search_by_generate(self._model, batch, trie, rules)
+            )
             rankings.update(zip(rows.tolist(), (_ranking(each, rules.docids)[:k] for each in found), strict=True))
         return [rankings[row] for row in range(len(inputs))]
 
@@ -117,10 +120,20 @@ class Searcher:
         used[trie.token[1:]] = used[[self._punctuation.separator, self._punctuation.end]] = True
         return Head(weight, bias, torch.as_tensor(np.flatnonzero(used), device=weight.device))
 
-    def _decode(self, search: BeamSearch, batch: Ragged) -> list[list[Hypothesis]]:
+    def _decode(self, search: BeamSearch, batch: Ragged, rules: Rules) -> list[list[Hypothesis]]:
+        """Scores only fall, so a best title above a floor is the same as without it. The other queries go lower."""
         assert self._network is not None
-        device = self._model.device
+        device, found = self._model.device, list[list[Hypothesis]]([] for _ in range(len(batch)))
+        deepens = rules.keep == 1 and not rules.length_penalty and rules.margin is None
         with mixed_precision(device, self._settings.mode == "fast" and device.type == "cuda"):
             states = self._cache.encode(self._network.encoder, batch, device)
-            inputs = Packed(batch, [slice(None)], device)
-            return search.run(StepDecoder(self._network.decoder, inputs, states, search.max_steps), len(batch))
+            for floor in _FLOORS if deepens else _FLOORS[-1:]:
+                if not (unanswered := np.array([not hypotheses for hypotheses in found])).any():
+                    break
+                rows, tokens = np.flatnonzero(unanswered), np.repeat(unanswered, batch.lengths)
+                inputs = Packed(batch.take(rows), [slice(None)], device)
+                memory = states[torch.as_tensor(tokens, device=device)]
+                decoder = StepDecoder(self._network.decoder, inputs, memory, search.max_steps)
+                for row, hypotheses in zip(rows, search.run(decoder, len(rows), floor), strict=True):
+                    found[row] = hypotheses
+        return found

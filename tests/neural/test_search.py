@@ -81,6 +81,17 @@ def test_a_narrow_beam_gives_the_answers_of_generate(shape, k, docids, length_pe
     assert_same(search(backbone, TEXTS, k, **settings), [search_module._ranking(each, docids)[:k] for each in found])
 
 
+@pytest.mark.parametrize("shape", ["t5", "bart"])
+def test_the_best_title_is_the_same_whichever_floor_it_is_found_above(shape, monkeypatch):
+    backbone = backbone_of(shape, MANY)
+    expected = [ranking[:1] for ranking in search(backbone, TEXTS)]
+    scores = sorted((ranking[0].score for ranking in expected), reverse=True)
+    between = [(higher + lower) / 2 for higher, lower in itertools.pairwise(scores)]
+    floors = torch.tensor([between[1], between[4], -torch.inf]).tolist()
+    monkeypatch.setattr(search_module, "_FLOORS", floors)
+    assert_same(search(backbone, TEXTS, 1), expected)
+
+
 def test_several_docids_rank_by_first_appearance_in_the_best_sequences():
     backbone = backbone_of("t5", ["a", "b", "cd", "ef"])
     sequences = [pages for length in (1, 2) for pages in itertools.product(range(4), repeat=length)]
