@@ -66,6 +66,8 @@ def _checked(key: str, dimension: Range | Choice, config: RunConfig) -> Range | 
     """With its choices as the setting's own type reads them."""
     if key.startswith(_FIXED_GROUPS):
         raise UserError("trials could not be compared if it varied. Fix it with --set.")
+    if key == "seed":
+        raise UserError("the luckiest seed is no better method. Repeat a run with `harness suite --seeds`.")
     if key in config.given:
         raise UserError("it is also given a fixed value. Leave out one of the two.")
     values = [config.with_values({key: value}).values()[key] for value in _probes(dimension)]

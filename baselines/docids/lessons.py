@@ -9,7 +9,7 @@ from baselines.docids.model import DocidModel
 from harness.arrays import Ragged
 from harness.documents import LabelledQuery
 from harness.neural.examples import Examples
-from harness.neural.pairs import single_page_pairs
+from harness.neural.pairs import MIN_BLEU, single_page_pairs
 from harness.neural.query_generator import QueryGenerator
 from harness.reporter import Reporter
 from harness.retriever import Ranking, Session
@@ -40,6 +40,8 @@ class Lessons:
     def base(self, queries: Sequence[LabelledQuery], ratio: float) -> Iterator[Examples]:
         """Every page and every pair of R0, the scarcer repeated until there are about `ratio` pages to a pair."""
         pages, pairs = self.session.new, sum(1 for _ in single_page_pairs(queries))
+        if not pairs:
+            self.reporter.notice(f"No gold page of R0 has a bleu_score above {MIN_BLEU}, so no query was trained on.")
         shortfall = ratio * pairs / len(pages)
         yield from self.indexing(self.reporter.track(pages, "Reading pages"), max(1, round(shortfall)))
         for chunk in chunks(single_page_pairs(queries), 2048):

@@ -20,7 +20,6 @@ from harness.neural.pretrained import Pretrained, load_pretrained, require_posit
 from harness.neural.stepping import require_own_decoder
 from harness.neural.training import Gradient, Job, TrainingSettings, train
 from harness.neural.weights import trainable_copy, trainable_weights, variant
-from harness.prose import opening
 from harness.retriever import Context
 
 START = 0
@@ -76,7 +75,7 @@ class DocidModel:
         self._writes = torch.cat([self._writes, self._writes.new_zeros(writes - len(self._writes), width)])
 
     def page_inputs(self, pages: Iterable[Page]) -> Ragged:
-        return Ragged.of(self._page_codec.inputs([opening(page, self._settings.page_tokens) for page in pages]).tokens)
+        return self._page_codec.openings(pages)
 
     def assembled(self, *, trainable: bool = False) -> Any:
         """A transformers model with the tables in its decoder."""

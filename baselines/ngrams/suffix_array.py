@@ -1,6 +1,5 @@
 """Counts, continues and locates n-grams. SEAL uses an FM-index, which gives the same answers in less memory."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -70,15 +69,6 @@ class SuffixArray:
 
     def places(self, matches: Matches) -> Places:
         return (self._remembered_places if matches.size > _FREQUENT else self._places)(matches)
-
-    def find(self, ngram: Sequence[int]) -> Matches:
-        matches = self.everything
-        for token in ngram:
-            tokens, firsts, stops = self.continuations(matches)
-            if (place := int(np.searchsorted(tokens, token))) == len(tokens) or tokens[place] != token:
-                return Matches(0, 0, len(ngram))
-            matches = Matches(int(firsts[place]), int(stops[place]), matches.length + 1)
-        return matches
 
     def _continuations(self, matches: Matches) -> Continuations:
         following = self.pages.values[self._suffixes[matches.first : matches.stop] + matches.length]

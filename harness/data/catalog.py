@@ -108,8 +108,9 @@ class Catalog:
             return self._demo(name or demo_name(pages, seed), pages, seed, force)
         if entry is None:
             raise unknown("data set", data, {"demo", *entries}, advice="Or give the path of your files.")
-        if entry.sample and (force or self._current(entry) is None):
-            return self.sample(entry.sample, name=name or data, force=True)
+        if entry.sample:
+            current = None if force else self._current(entry)
+            return current or self.sample(entry.sample, name=name or data, force=True)
         return Data(data, self.by_digest(entry.digest).verified())
 
     def sample(self, sample: Sample, *, name: str | None = None, force: bool = False) -> Data:

@@ -67,21 +67,27 @@ def _misread(path: Path, line: int, byte: int, encoding: str | None = None) -> F
 
 
 def read_lines(
-    path: Path, advance: Advance | None = None, encoding: str | None = None, *, keep_blank: bool = False
+    path: Path,
+    advance: Advance | None = None,
+    encoding: str | None = None,
+    *,
+    keep_blank: bool = False,
+    max_bytes: int | None = None,
 ) -> Iterator[tuple[int, str]]:
     """Each line that is not blank, with its number. `encoding` is for a file whose start shows no other."""
+    max_bytes = max_bytes or MAX_LINE_BYTES
     number = position = 0
     try:
         with _opened(path, encoding) as (stored, text):
             for number in count(1):
-                line = text.readline(MAX_LINE_BYTES)
+                line = text.readline(max_bytes)
                 if advance and (not line or number % 256 == 0):
                     advance(stored.tell() - position)
                     position = stored.tell()
                 if not line:
                     return
-                if len(line) == MAX_LINE_BYTES:
-                    limit = f"{MAX_LINE_BYTES // 2**20} MiB"
+                if len(line) == max_bytes:
+                    limit = f"{max_bytes // 2**20} MiB"
                     raise FileError(path, number, f"the line is over {limit}. Put each record on its own line.")
                 # Files joined with `cat` have a BOM at the start of each part.
                 line = line.removeprefix(codecs.BOM_UTF8.decode())
@@ -117,11 +123,16 @@ def _parse_leniently(line: str) -> Any:
         ) from error
 
 
-def parse_line(path: Path, number: int, line: str, parse: Callable[[Record], T]) -> T:
+def parse_at(path: Path, number: int, parse: Callable[[Any], T], item: Any) -> T:
+    """What `parse` makes of the item on that line, or an error that names the line."""
     try:
-        return parse(parse_record(line))
+        return parse(item)
     except BadRecordError as error:
         raise FileError(path, number, str(error)) from error
+
+
+def parse_line(path: Path, number: int, line: str, parse: Callable[[Record], T]) -> T:
+    return parse_at(path, number, lambda text: parse(parse_record(text)), line)
 
 
 def read_records(
@@ -146,14 +157,17 @@ def read_text(path: Path) -> str:
 
 def read_document(path: Path) -> Any:
     """A file that is one JSON value, indented or not."""
-    lines, characters, size = [], 0, path.stat().st_size
-    for _, line in read_lines(path, keep_blank=True):
+    limit = f"{MAX_DOCUMENT_BYTES // 2**20} MiB"
+    too_large = FileError(
+        path, None, f"it is over {limit}, too large for one JSON value. Give the folder that holds it."
+    )
+    if path.stat().st_size > MAX_DOCUMENT_BYTES:
+        raise too_large
+    lines, characters = [], 0
+    for _, line in read_lines(path, keep_blank=True, max_bytes=MAX_DOCUMENT_BYTES):
         lines.append(line)
-        if max(size, characters := characters + len(line)) > MAX_DOCUMENT_BYTES:
-            limit = f"{MAX_DOCUMENT_BYTES // 2**20} MiB"
-            raise FileError(
-                path, None, f"it is over {limit}, too large for one JSON value. Give the folder that holds it."
-            )
+        if (characters := characters + len(line)) > MAX_DOCUMENT_BYTES:  # it was compressed
+            raise too_large
     try:
         return json.loads("".join(lines))
     except json.JSONDecodeError as error:

@@ -12,11 +12,10 @@ from xxhash import xxh3_64_intdigest
 
 from harness.arrays import Ragged, offsets_of
 from harness.data.kilt_records import PageRecord, title_key
-from harness.data.lines import Advance, BadRecordError
+from harness.data.lines import Advance, parse_at
 from harness.data.lookup import hash_names
 from harness.data.source import PageFile
 from harness.data.store import pack_paragraphs
-from harness.errors import FileError
 from harness.machine import serve_parent, usable_cores
 
 LINK = np.dtype([("paragraph", "<i4"), ("start", "<i4"), ("end", "<i4"), ("id", "<u8"), ("title", "<u8")])
@@ -42,12 +41,7 @@ class PageBatch:
 
 
 def _batch(path: Path, parse: Callable[[Any], PageRecord], items: Items) -> PageBatch:
-    pages = []
-    for line, item in items:
-        try:
-            pages.append(parse(item))
-        except BadRecordError as error:
-            raise FileError(path, line, str(error)) from error
+    pages = [parse_at(path, line, parse, item) for line, item in items]
     links = [link for page in pages for link in page.links]
     table = np.empty(len(links), LINK)
     if links:

@@ -2,14 +2,15 @@
 
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from anyascii import anyascii
 from tokenizers import Tokenizer
 
 from harness.arrays import Ragged
-from harness.documents import Query
+from harness.documents import Page, Query
+from harness.prose import opening
 from harness.reporter import Reporter
 from harness.tasks import MENTION_END, MENTION_START, RELATION_MARK, Span, focus_of
 
@@ -96,6 +97,11 @@ class Codec:
         )
         reporter.count("truncated_queries", encoded.truncated)
         return Ragged.of(encoded.tokens)
+
+    def openings(self, pages: Iterable[Page]) -> Ragged:
+        """Encoder inputs of each page's title and first words."""
+        most_words = self._room + len(self._opening) + len(self._closing)
+        return Ragged.of(self.inputs([opening(page, most_words) for page in pages]).tokens)
 
     def headed(self, titles: Sequence[str], texts: Sequence[str]) -> list[list[int]]:
         """Encoder inputs of a title, the tokenizer's separator and a text, cut at the end."""

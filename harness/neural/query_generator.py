@@ -20,7 +20,6 @@ from harness.neural.search import length_batches
 from harness.neural.stepping import Stepper
 from harness.neural.training import Job, TrainingSettings, train
 from harness.neural.weights import trainable_copy
-from harness.prose import opening
 from harness.retriever import Context
 from harness.settings import Settings
 from harness.streams import chunks
@@ -58,7 +57,7 @@ class QueryGenerator:
 
         def examples(chunk: list[Pair]) -> Examples:
             targets = queries.inputs([pair.text for pair in chunk], [pair.focus for pair in chunk]).tokens
-            return Examples(generator._inputs(corpus[pair.pages[0]] for pair in chunk), Ragged.of(targets))
+            return Examples(generator._codec.openings(corpus[pair.pages[0]] for pair in chunk), Ragged.of(targets))
 
         spooled = job.spool(map(examples, chunks(pairs, 2048)))
         train(model, likelihood(model, settings.training), spooled, settings.training, job)
@@ -72,13 +71,10 @@ class QueryGenerator:
     def save(self, folder: Path) -> None:
         self._pretrained.save(folder)
 
-    def _inputs(self, pages: Iterable[Page]) -> Ragged:
-        return Ragged.of(self._codec.inputs([opening(page, self._settings.page_tokens) for page in pages]).tokens)
-
     @torch.inference_mode()
     def sample(self, pages: Iterable[Page], seed: int) -> list[list[int]]:
         """A query for each page."""
-        inputs, network = self._inputs(pages), network_of(self._pretrained.model, searching=True)
+        inputs, network = self._codec.openings(pages), network_of(self._pretrained.model, searching=True)
         random, written = torch.Generator().manual_seed(seed), dict[int, list[int]]()
         for rows in length_batches(inputs.lengths, 1, _BATCH_TOKENS):
             stepper = Stepper(network, inputs.take(rows), self._settings.query_tokens)

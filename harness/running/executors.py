@@ -15,6 +15,8 @@ from harness.machine import serve_parent, usable_cores
 from harness.running.jobs import Job, Outcome, perform
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
+# At loky's own 300 MB, a worker that has loaded a model would import torch again for every session of a trial.
+_RECYCLING = {"LOKY_MAX_MEMORY_LEAK_SIZE": "4e9"}
 
 
 class Executor(ABC):
@@ -85,7 +87,7 @@ class LocalExecutor(Executor):
         self.slots = workers
         self._pools: dict[int, tuple[Any, Future[Outcome]]] = {}
         # loky replaces a worker whose memory has grown, which is welcome here.
-        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while some jobs")
 
     def _start(self, job: Job) -> Future[Outcome]:
         import loky
@@ -98,7 +100,7 @@ class LocalExecutor(Executor):
                 return self._pools[slot][1]
             except loky.BrokenProcessPool:
                 pool.shutdown(kill_workers=True)
-        environment = worker_environment(slot, self.slots, usable_cores(), _visible_gpus())
+        environment = worker_environment(slot, self.slots, usable_cores(), _visible_gpus()) | _RECYCLING
         pool = loky.ProcessPoolExecutor(1, initializer=serve_parent, initargs=(os.getpid(),), env=environment)
         self._pools[slot] = pool, pool.submit(perform, job)
         return self._pools[slot][1]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +13,7 @@ from harness.data.benchmark import Benchmark
 from harness.data.catalog import Catalog, Data
 from harness.data.split import SplitSettings
 from harness.data.store import Store
+from harness.documents import Corpus
 from harness.errors import UserError
 from harness.retriever import ContinualRetriever, Outline, Session
 from harness.settings import CORPUS, leaves
@@ -47,8 +49,12 @@ class Stream:
         others = {name: of(name, store, 0, {}) for name, store in self.outside.items()}
         return of(self.name, self.benchmark.store, len(self.benchmark.query_indices("train", 0)), others)
 
+    @cached_property
+    def _outside_corpora(self) -> dict[str, Corpus]:
+        return {name: Benchmark(store, SplitSettings(sessions=1)).corpus(0) for name, store in self.outside.items()}
+
     def teach(self, retriever: ContinualRetriever, index: int, scratch: Path) -> None:
-        benchmark, whole = self.benchmark, SplitSettings(sessions=1)
+        benchmark = self.benchmark
         session = Session(
             index=index,
             corpus=benchmark.corpus(index),
@@ -56,7 +62,7 @@ class Stream:
             tasks=benchmark.tasks,
             seed=self.seed,
             scratch=scratch,
-            outside={name: Benchmark(store, whole).corpus(0) for name, store in self.outside.items()},
+            outside=self._outside_corpora,
         )
         if index:
             retriever.learn(session)

@@ -13,7 +13,7 @@ from baselines.docids.regularisers import elastic_consolidation, fisher_informat
 from harness.config import resolve
 from harness.errors import UserError
 from harness.retriever import Context, Outline
-from tests.builders import make_run
+from tests.builders import kilt_folder, make_run
 
 
 def weights_at(*values):
@@ -96,6 +96,13 @@ def test_atomic_docids_for_all_of_kilt_are_refused_with_the_estimate(monkeypatch
     dsipp.DSIPlusPlus.check(settings, Outline("part", 500_000, 0, 0, 1), context)
     with pytest.raises(UserError, match=r"5,903,530 pages are 6.0 billion weights.* 145.1 GB.* has 80.0.*--max-pages"):
         dsipp.DSIPlusPlus.check(settings, Outline("kilt", 5_903_530, 0, 0, 1), context)
+
+
+def test_labels_that_are_all_badly_aligned_are_named_as_the_cause(tmp_path, workspace):
+    cited = [{"wikipedia_id": n, "bleu_score": 0.2} for n in range(20)]
+    train = [{"id": n, "input": "one", "output": [{"provenance": [page]}]} for n, page in enumerate(cited)]
+    record = make_run(workspace, "dsipp", kilt_folder(tmp_path / "data", train=train), split__sessions=2).execute()
+    assert "No gold page of R0 has a bleu_score above 0.5, so no query was trained on." in record.notices
 
 
 @pytest.mark.parametrize("method", ["dsipp", "clever"])

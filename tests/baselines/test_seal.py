@@ -10,7 +10,7 @@ from baselines.ngrams import suffix_array
 from baselines.ngrams.decoding import decode_ngrams
 from baselines.ngrams.scoring import Clue, score_pages, weight
 from baselines.ngrams.spans import overlapping_spans
-from baselines.ngrams.suffix_array import SuffixArray
+from baselines.ngrams.suffix_array import Matches, SuffixArray
 from harness.arrays import Ragged
 from harness.config import resolve
 from harness.documents import Query
@@ -27,6 +27,14 @@ PAGES = st.lists(st.lists(TOKENS, max_size=25), min_size=1, max_size=6)
 NGRAMS = st.lists(TOKENS, min_size=1, max_size=3)
 
 
+def find(index, ngram):
+    matches = index.everything
+    for token in ngram:
+        following = {next_token: bounds for next_token, *bounds in zip(*index.continuations(matches), strict=True)}
+        matches = Matches(*map(int, following.get(token, (0, 0))), matches.length + 1)
+    return matches
+
+
 def index_of(pages):
     return SuffixArray.build(Ragged.of([[*page, END] for page in pages]), END)
 
@@ -41,7 +49,7 @@ def test_counts_continuations_and_places_equal_brute_force(pages, ngram, frequen
         patch.setattr(suffix_array, "_FREQUENT", frequent)
         index = index_of(pages)
         matches, found = (
-            index.find(ngram),
+            find(index, ngram),
             [(n, place) for n, page in enumerate(pages) for place in starts(page, ngram)],
         )
         assert matches.size == len(found)
@@ -70,7 +78,7 @@ def test_pages_score_as_the_rule_says_one_page_at_a_time(pages, ngrams):
                 expected[number] = expected.get(number, 0) + worth**2 * (0.2 + 0.8 * share)
                 taken, covered = taken.union(*free), covered | set(ngram)
     index = index_of(pages)
-    clues = [Clue(ngram, worth, index.places(index.find(ngram))) for ngram, worth in ngrams]
+    clues = [Clue(ngram, worth, index.places(find(index, ngram))) for ngram, worth in ngrams]
     assert dict(score_pages(clues, index.pages.offsets, 99)) == pytest.approx(expected)
 
 

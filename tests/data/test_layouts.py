@@ -90,6 +90,12 @@ def test_a_huge_file_is_not_read_as_one_value(tmp_path, workspace, monkeypatch):
         Catalog(workspace).open(str(kilt_folder(tmp_path / "data") / "knowledgesource.jsonl"))
 
 
+def test_a_squad_file_on_one_line_may_be_longer_than_a_record(tmp_path, workspace, monkeypatch):
+    monkeypatch.setattr("harness.data.lines.MAX_LINE_BYTES", 100)
+    (file := tmp_path / "cats.json").write_text(json.dumps(squad(3)))
+    assert len(Catalog(workspace).open(str(file)).store) == 6
+
+
 def test_max_pages_keeps_every_task_and_each_query_with_its_gold(workspace):
     small = Catalog(workspace).sample(Sample(of="demo", max_pages=60, seed=0))
     part, whole = (benchmark_of(name, workspace, sessions=1) for name in (small.name, "demo"))

@@ -115,6 +115,7 @@ def test_several_objectives_give_a_pareto_front(sweep):
         ("count: {int: [0, 4.5]}", "count: expected two whole numbers"),
         ("fault: [none, nope]", "fault: The setting fault cannot be 'nope'"),
         ("split: {seed: [0, 1]}", "split.seed: trials could not be compared"),
+        ("seed: [0, 1]", "seed: the luckiest seed is no better method"),
         ("notes: [a, b]", "notes: it is also given a fixed value"),
         ("spare: [1, 2]", "spare: it has no effect"),
         ("", "it names no setting"),
