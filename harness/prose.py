@@ -37,9 +37,14 @@ def opening(page: Page, word_count: int) -> str:
     return " ".join(kept[:word_count])
 
 
+def name_of_page(page: Page) -> str:
+    """Its title, or failing that its first words."""
+    return page.title or opening(page, _NAME_WORDS)
+
+
 def name_of(corpus: Corpus, number: int) -> str:
-    """A page's title, or failing that its first words."""
-    return corpus.title(number) or opening(corpus[number], _NAME_WORDS)
+    """The same, without reading a page that has a title."""
+    return corpus.title(number) or name_of_page(corpus[number])
 
 
 def sentence_spans(paragraph: str) -> list[tuple[int, int]]:

@@ -101,6 +101,7 @@ class ContinualRetriever(ABC):
     ablations: ClassVar[Mapping[str, Overrides]] = {}
     space: ClassVar[Space] = {}
     recipe: ClassVar[Recipe | None] = None
+    later_recipe: ClassVar[Recipe | None] = None  # for a method that shares only the base session of `recipe`
 
     def __init__(self, settings: Any, context: Context) -> None:
         self.settings = settings

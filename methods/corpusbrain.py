@@ -1,34 +1,28 @@
 """The CorpusBrain family's one retriever. `variants.py` names points in the space of its settings."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from safetensors.torch import load_file, save_file
 
 from harness.documents import Query
 from harness.neural.backbone import Backbone
-from harness.neural.pairs import labelled_pairs, pair_table, table_pairs
 from harness.neural.search import EncoderCache, Searcher
 from harness.neural.training import Job
 from harness.neural.weights import Weights, trainable_copy, trainable_weights, variant
-from harness.retriever import Context, ContinualRetriever, Labels, Outline, Ranking, Recipe, Session
-from harness.sampling import visits
+from harness.retriever import Context, ContinualRetriever, Labels, Outline, Ranking, Session
 from harness.spaces import Range, Space
 from harness.tasks import Task
 from methods.adapters import folded, with_adapter
+from methods.base_session import RECIPE, KeptLabels, learn_base_session, load_labels, save_labels, trained_backbone
 from methods.curriculum import Curriculum
-from methods.pretraining import pretraining_pairs
 from methods.profiles import PROFILES
 from methods.rehearsal import rehearsed_pages
-from methods.relations import RelationDetector, relation_examples
+from methods.relations import RelationDetector
 from methods.settings import CorpusBrainSettings
 
 ALL_TASKS = "all_tasks"
-_VALIDATION_QUERIES = 256
 
 
 class CorpusBrain(ContinualRetriever):
@@ -36,7 +30,7 @@ class CorpusBrain(ContinualRetriever):
 
     settings_type = CorpusBrainSettings
     profiles = PROFILES
-    recipe = Recipe("corpusbrain", 2)
+    recipe = RECIPE
     space: ClassVar[Space] = {
         "pretraining.learning_rate": Range(1e-5, 2e-3, log=True),
         "finetuning.learning_rate": Range(1e-5, 2e-3, log=True),
@@ -48,7 +42,7 @@ class CorpusBrain(ContinualRetriever):
     def __init__(self, settings: CorpusBrainSettings, context: Context) -> None:
         super().__init__(settings, context)
         self.updates: dict[str, Weights] = {}
-        self._labels: dict[str, pa.Table] = {}  # what is still needed of R0
+        self._labels: KeptLabels = {}
         self._detector: RelationDetector | None = None
         self._searcher: tuple[str | None, Searcher] | None = None
 
@@ -66,44 +60,16 @@ class CorpusBrain(ContinualRetriever):
             )
 
     def learn_base(self, session: Session, labels: Labels) -> None:
-        """§3.1: pre-train on D0, then fine-tune on R0, all tasks together."""
-        # Kept whatever the variant, since all share this stage and later sessions are given no labels.
-        self._labels = {
-            "relations": relation_examples(labels.train, session.corpus),
-            "pairs": pair_table(labelled_pairs(labels.train)),
-        }
-        self._train_backbone(session)
-        with self.context.reporter.untimed():
-            every = -(-len(labels.validation) // _VALIDATION_QUERIES) or 1
-            if held_out := list(labelled_pairs(labels.validation[::every])):
-                loss = self.backbone.loss(self.backbone.model, held_out)
-                self.context.reporter.measure("finetuning/held_out_loss", loss)
-
-    def _train_backbone(self, session: Session) -> None:
-        """From the start, on every page so far."""
-        settings, everything = self.settings, replace(session, new=range(len(session.corpus)))
-        self.backbone = backbone = Backbone.start(settings.backbone, self.context, session.seed_for("weights"))
+        self.backbone, self._labels = learn_base_session(session, labels, self.settings, self.context)
         self._searcher = None
-        backbone.add_titles(everything)
-        if settings.backbone.checkpoint:
-            return
-        model = trainable_copy(backbone.model, settings.backbone.train_embeddings)
-        numbers = self.context.reporter.track(everything.new, "Drawing pairs")
-        pages = visits(session.corpus, numbers, session.seed_for("pairs"))
-        phases = {
-            "pretraining": (pair for visit in pages for pair in pretraining_pairs(visit, settings.pretraining_tasks)),
-            "finetuning": table_pairs(self._labels["pairs"]),
-        }
-        for name, pairs in phases.items():
-            backbone.fit(model, pairs, getattr(settings, name), Job.within(session, name, self.context))
-        backbone.model = model.requires_grad_(False)
 
     def learn(self, session: Session) -> None:
         """§4.5: add the new titles, then train on pseudo-queries of the new pages and of some old ones."""
         update, reporter = self.settings.update, self.context.reporter
         self._prepare_detector(session)
         if update.trains == "from_scratch":
-            self._train_backbone(session)
+            self.backbone = trained_backbone(session, self._labels["pairs"], self.settings, self.context)
+            self._searcher = None
             return
         self._labels = {}
         self.backbone.add_titles(session)
@@ -182,8 +148,7 @@ class CorpusBrain(ContinualRetriever):
         self.backbone.save(folder)
         for owner, weights in self.updates.items():
             save_file(dict(weights), folder / f"{owner}.safetensors")
-        for name, table in self._labels.items():
-            pq.write_table(table, folder / f"{name}.parquet", compression="zstd")
+        save_labels(self._labels, folder)
         if self._detector is not None:
             self._detector.save(folder / "relations")
 
@@ -193,6 +158,6 @@ class CorpusBrain(ContinualRetriever):
             file.stem: {name: weight.clone() for name, weight in load_file(file).items()}
             for file in folder.glob("*.safetensors")
         }
-        self._labels = {file.stem: pq.ParquetFile(file).read() for file in folder.glob("*.parquet")}
+        self._labels = load_labels(folder)
         detector = folder / "relations"
         self._detector = RelationDetector.load(detector, self.context) if detector.exists() else None

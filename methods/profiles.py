@@ -4,21 +4,34 @@ from harness.neural.backbone import LAPTOP_BACKBONE, LAPTOP_FINETUNING, SMOKE_BA
 from harness.neural.training import BRIEF, PLAIN
 from harness.settings import Overrides
 
-PROFILES: dict[str, Overrides] = {
+BASE_SESSION: dict[str, Overrides] = {
     "smoke": {
         "backbone": SMOKE_BACKBONE,
         "pretraining_tasks": {"iss": 1, "lps": 1, "hip": 1},
         "pretraining": {**BRIEF, "max_steps": 8},
         "finetuning": {**BRIEF, "max_steps": 16},
-        "update": {"training": {**BRIEF, "max_steps": 2}, "held_out_pages": 8},
-        "relations": {"model": "random:bert", "training": {**BRIEF, "max_steps": 4}},
-        "rehearsal": {"encoder": "random:bert", "pooling": "mean"},
     },
     "laptop": {
         "backbone": LAPTOP_BACKBONE,
         "pretraining_tasks": {"iss": 1, "lps": 0.05, "hip": 0.1},
         "pretraining": {**PLAIN, "learning_rate": 7e-4, "batch_tokens": 1024, "min_steps": 20},
         "finetuning": LAPTOP_FINETUNING,
+    },
+}
+TITLE_ENCODER: dict[str, Overrides] = {
+    "smoke": {"encoder": "random:bert", "pooling": "mean"},
+    "laptop": {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "pooling": "mean"},
+}
+
+PROFILES: dict[str, Overrides] = {
+    "smoke": {
+        **BASE_SESSION["smoke"],
+        "update": {"training": {**BRIEF, "max_steps": 2}, "held_out_pages": 8},
+        "relations": {"model": "random:bert", "training": {**BRIEF, "max_steps": 4}},
+        "rehearsal": TITLE_ENCODER["smoke"],
+    },
+    "laptop": {
+        **BASE_SESSION["laptop"],
         "update": {"training": {**PLAIN, "learning_rate": 1e-4, "batch_tokens": 768, "min_steps": 4}},
         "adapter": {"learning_rate": 5e-4},
         "pseudo_queries": {
@@ -32,7 +45,7 @@ PROFILES: dict[str, Overrides] = {
             "model": "google/bert_uncased_L-2_H-128_A-2",
             "training": {"learning_rate": 1e-3, "epochs": 8},
         },
-        "rehearsal": {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "pooling": "mean"},
+        "rehearsal": TITLE_ENCODER["laptop"],
     },
     "paper": {"search": {"length_penalty": 1}, "rehearsal": {"clusters": 1024}},
 }

@@ -2,7 +2,6 @@
 
 import math
 import operator
-from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import numpy as np
@@ -10,30 +9,21 @@ from pydantic import Field
 
 from harness.clustering import fit_kmeans, fitting_sample
 from harness.errors import UserError
-from harness.neural.devices import pick_device
-from harness.neural.encoder import Pooling, TextEncoder
-from harness.neural.pretrained import MODEL, load_pretrained
 from harness.plugins import built_in_or_own, load_reference
-from harness.prose import name_of
 from harness.retriever import Context, Session
-from harness.settings import Settings
 from harness.streams import chunks
+from methods.title_vectors import Embed, TitleEncoderSettings, title_embedder
 
 _PAPER_CLUSTERS, _PAPER_OLD_PAGES = 1024, 3_542_118
-_TITLE_TOKENS = 32
-
-Embed = Callable[[Sequence[int]], np.ndarray]
 
 
-class RehearsalSettings(Settings):
+class RehearsalSettings(TitleEncoderSettings):
     strategy: Annotated[str, *built_in_or_own("cluster", "random", "none")] = Field(
         "cluster", description="cluster, random, none, or module:function"
     )
     per_page: int = Field(1, ge=1, description="Old pages drawn for each new one")
     clusters: int | None = Field(None, ge=1, description="null scales the paper's 1024 by √(corpus size)")
     iterations: int = Field(20, ge=1, description="Of k-means, at most")
-    encoder: Annotated[str, MODEL] = Field("google-bert/bert-base-uncased", description="Embeds the titles")
-    pooling: Pooling = Field("cls", description="cls or mean, as the encoder was trained")
 
     def unused(self) -> set[str]:
         clustering = set() if self.strategy == "cluster" else {"clusters", "iterations", "encoder", "pooling"}
@@ -66,14 +56,6 @@ def draw_from_clusters(clusters: np.ndarray, new: range, per_page: int, random: 
     return [int(page) for pool in pools for page in random.choice(pool, per_page, replace=len(pool) < per_page)]
 
 
-def _title_embedder(session: Session, settings: RehearsalSettings, context: Context) -> Embed:
-    with context.reporter.untimed():
-        # The seed matters only to a random model, which must be the same one in every session.
-        pretrained = load_pretrained(settings.encoder, "AutoModel", pick_device(context.device), session.seed)
-    encoder = TextEncoder(pretrained, _TITLE_TOKENS)
-    return lambda numbers: encoder.vectors([name_of(session.corpus, number) for number in numbers], settings.pooling)
-
-
 def _own_choice(session: Session, settings: RehearsalSettings, random: np.random.Generator) -> list[int]:
     chosen = load_reference(settings.strategy)(session, settings.per_page * len(session.new), random)
     try:
@@ -94,7 +76,7 @@ def rehearsed_pages(session: Session, settings: RehearsalSettings, context: Cont
         case "random":
             clusters = np.zeros(session.new.stop, int)
         case "cluster":
-            clusters = cluster_pages(session.new, _title_embedder(session, settings, context), settings, random)
+            clusters = cluster_pages(session.new, title_embedder(session, settings, context), settings, random)
         case _:
             return sorted(_own_choice(session, settings, random))
     return sorted(draw_from_clusters(clusters, session.new, settings.per_page, random))

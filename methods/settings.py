@@ -4,13 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from harness.neural.backbone import BackboneSettings
 from harness.neural.search import SearchSettings
 from harness.neural.training import TrainingSettings
 from harness.plugins import built_in_or_own
 from harness.settings import Scope, Settings
 from methods.adapters import AdapterSettings
-from methods.pretraining import PretrainingTasks
+from methods.base_session import BaseSessionSettings
 from methods.pseudo_queries import PseudoQuerySettings
 from methods.rehearsal import RehearsalSettings
 from methods.relations import RelationSettings
@@ -37,11 +36,7 @@ class UpdateSettings(Settings):
         return set() if self.is_incremental else set(type(self).model_fields) - {"trains"}
 
 
-class CorpusBrainSettings(Settings):
-    backbone: Annotated[BackboneSettings, Scope.BASE] = BackboneSettings()
-    pretraining_tasks: Annotated[PretrainingTasks, Scope.BASE] = PretrainingTasks()
-    pretraining: Annotated[TrainingSettings, Scope.BASE] = TrainingSettings(batch_tokens=8192)
-    finetuning: Annotated[TrainingSettings, Scope.BASE] = TrainingSettings(min_steps=10_000, max_steps=10_000)
+class CorpusBrainSettings(BaseSessionSettings):
     update: Annotated[UpdateSettings, Scope.LATER] = UpdateSettings()
     adapter: Annotated[AdapterSettings, Scope.LATER] = AdapterSettings()
     pseudo_queries: Annotated[PseudoQuerySettings, Scope.LATER] = PseudoQuerySettings()
@@ -59,12 +54,10 @@ class CorpusBrainSettings(Settings):
         learns = self.update.is_incremental
         task_specific = learns and self.update.objective == "task_specific"
         needed = {
-            "pretraining": not self.backbone.checkpoint,
-            "finetuning": not self.backbone.checkpoint,
             "adapter": self.update.trains == "adapters",
             "update.training.learning_rate": not (self.update.trains == "adapters" and self.adapter.learning_rate),
             "pseudo_queries": task_specific,
             "relations": task_specific,
             "rehearsal": learns,
         }
-        return {name for name, is_needed in needed.items() if not is_needed}
+        return super().unused() | {name for name, is_needed in needed.items() if not is_needed}

@@ -34,6 +34,14 @@ PAPER_NAMES: dict[Variant, str] = {
     ("corpusbrainpp", "no_rehearsal"): "CorpusBrain++ −Rehearsal",
     ("corpusbrainpp", "individual"): "Individual",
     ("corpusbrainpp", None): "CorpusBrain++",
+    ("graft", "no_index"): "Graft −Index",
+    ("graft", "no_late_bonus"): "Graft −Late bonus (hybrid)",
+    ("graft", "no_training"): "Graft −Training (hybrid)",
+    ("graft", "no_rehearsal"): "Graft −Rehearsal (hybrid)",
+    ("graft", "titles_only"): "Graft −Aliases (hybrid)",
+    ("graft", "any_donor"): "Graft −Similar donors (hybrid)",
+    ("graft", "equal_shares"): "Graft −Link shares (hybrid)",
+    ("graft", None): "Graft (hybrid)",
 }
 TASK_NAMES = {
     "fact_checking": "Fact checking",

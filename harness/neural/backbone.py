@@ -14,15 +14,18 @@ from harness.neural.codec import Codec
 from harness.neural.devices import pick_device
 from harness.neural.docids import Docids, TitleSpeller
 from harness.neural.examples import Examples
-from harness.neural.forward import sequence_loss
+from harness.neural.forward import sequence_logits, sequence_loss
 from harness.neural.network import is_supported
 from harness.neural.pairs import Pair
 from harness.neural.pretrained import MODEL, Pretrained, load_pretrained, require_positions
+from harness.neural.search import length_batches
 from harness.neural.training import PLAIN, Job, Objective, TrainingSettings, train
 from harness.prose import name_of
 from harness.retriever import Context, Session
 from harness.settings import Settings
 from harness.streams import chunks
+
+_SCORED_TOKENS = 2048  # of input, at once; each target token takes a row of logits
 
 
 class Seq2SeqSettings(Settings):
@@ -131,6 +134,18 @@ class Backbone:
 
         if settings.steps(per_epoch=1):
             train(model, likelihood(model, settings), job.spool(parts()), settings, job)
+
+    @torch.inference_mode()
+    def log_probabilities(self, inputs: Ragged, pages: Sequence[int]) -> np.ndarray:
+        """For each input, that of its page's docid: what an exact search for one docid would score it."""
+        scores, endings = np.zeros(len(pages)), [self.punctuation.separator, self.punctuation.end]
+        for rows in length_batches(inputs.lengths, 1, _SCORED_TOKENS):
+            targets = Ragged.of([self.docids.target([pages[row]], self.punctuation) for row in rows])
+            logits, labels = sequence_logits(self.model, inputs.take(rows), targets)
+            either_ending = logits[:, endings].logsumexp(1)
+            chosen = torch.where(labels == self.punctuation.end, either_ending, logits.gather(1, labels[:, None])[:, 0])
+            scores[rows] = np.add.reduceat((chosen - logits.logsumexp(1)).cpu().numpy(), targets.offsets[:-1])
+        return scores
 
     @torch.no_grad()
     def loss(self, model: Any, pairs: Sequence[Pair]) -> float:

@@ -88,19 +88,21 @@ def padded(rows: Ragged, filler: int, device: torch.device) -> tuple[Tensor, Ten
     return torch.as_tensor(tokens, device=device), torch.as_tensor(is_real, dtype=torch.long, device=device)
 
 
+def sequence_logits(model: Any, sources: Ragged, targets: Ragged, dropout: float = 0.0) -> tuple[Tensor, Tensor]:
+    """A row of logits for each target token, and those tokens. Examples that come sorted by length keep their order."""
+    if is_supported(model):
+        return _packed_logits(network_of(model, dropout), sources, targets, model.config.decoder_start_token_id)
+    labels, _ = padded(targets, IGNORED, model.device)
+    prefixes = model.prepare_decoder_input_ids_from_labels(labels)
+    inputs = padded(sources, model.config.pad_token_id, model.device)
+    logits = model.train(dropout > 0)(*inputs, decoder_input_ids=prefixes, use_cache=False).logits
+    model.eval()
+    return logits[labels != IGNORED], labels[labels != IGNORED]
+
+
 def sequence_loss(
     model: Any, sources: Ragged, targets: Ragged, *, dropout: float = 0.0, label_smoothing: float = 0.0
 ) -> Tensor:
     """Eq. 9, as a mean over the target tokens."""
-    if is_supported(model):
-        start = model.config.decoder_start_token_id
-        logits, labels = _packed_logits(network_of(model, dropout), sources, targets, start)
-    else:
-        labels, _ = padded(targets, IGNORED, model.device)
-        prefixes = model.prepare_decoder_input_ids_from_labels(labels)
-        inputs = padded(sources, model.config.pad_token_id, model.device)
-        logits = model.train(dropout > 0)(*inputs, decoder_input_ids=prefixes, use_cache=False).logits
-        model.eval()
-    return functional.cross_entropy(
-        logits.flatten(0, -2).float(), labels.flatten(), ignore_index=IGNORED, label_smoothing=label_smoothing
-    )
+    logits, labels = sequence_logits(model, sources, targets, dropout)
+    return functional.cross_entropy(logits.float(), labels, label_smoothing=label_smoothing)

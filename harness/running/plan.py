@@ -62,12 +62,15 @@ def plan_run(config: RunConfig, stream: Stream) -> Plan:
         raise UserError(
             f"This benchmark is scored by {metric}, which a depth of {depth} lacks. Raise evaluation.depth."
         )
-    recipe = _recipe(config.retriever_type)
+    recipe, later = _recipe(config.retriever_type), config.retriever_type.later_recipe
     key = digest(recipe, protocol.seed, scoped[Scope.BASE])
     steps, queries = [], []
     for session in benchmark.sessions:
+        if later and session == 1:
+            key = digest(key, later)
         key = digest(key, session, benchmark.visible_digest(session), scoped[Scope.LATER] if session else None)
         queries.append(benchmark.judged_digest(protocol.evaluation.queries, session))
         steps.append(Step(session, key, digest(_EVALUATION_VERSION, key, queries, scoped[Scope.SEARCH], depth)))
     identity = (config.method, config.ablation, config.profile, config.values(), benchmark.store.manifest.digest)
-    return Plan(steps, depth, fingerprints | {"code": digest(recipe)}, digest(identity, steps[-1].evaluation_key))
+    code = digest(recipe, later) if later else digest(recipe)
+    return Plan(steps, depth, fingerprints | {"code": code}, digest(identity, steps[-1].evaluation_key))

@@ -1,0 +1,34 @@
+"""The labelled pages that lend their queries: those whose titles are most like the receiving page's."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from harness.documents import Corpus
+from harness.neural.codec import Codec
+from harness.neural.pairs import Pair
+from harness.prose import name_of
+from harness.streams import chunks
+from methods.graft.templates import Template
+from methods.title_vectors import Embed
+
+
+def templates_by_page(pairs: Iterable[Pair], corpus: Corpus, codec: Codec) -> dict[int, list[Template]]:
+    """Without those whose gaps all lie in text that the model never reads, since its input is cut."""
+    templates = defaultdict(list)
+    for pair in pairs:
+        if template := Template.of(pair, name_of(corpus, pair.pages[0])):
+            probes = [template.grafted(name, 0) for name in ("one", "two")]
+            first, second = codec.inputs([probe.text for probe in probes], [probe.focus for probe in probes]).tokens
+            if first != second:
+                templates[pair.pages[0]].append(template)
+    return dict(templates)
+
+
+def nearest_donors(pages: Iterable[int], donors: Sequence[int], count: int, embed: Embed) -> Iterator[list[int]]:
+    """For each of `pages`, in order."""
+    index = NearestNeighbors(n_neighbors=min(count, len(donors)), metric="cosine").fit(embed(donors))
+    for chunk in chunks(pages, 8192):
+        yield from np.asarray(donors)[index.kneighbors(embed(chunk), return_distance=False)].tolist()

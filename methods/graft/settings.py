@@ -1,0 +1,64 @@
+"""Graft's settings, and their values in three sizes."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from harness.neural.search import SearchSettings
+from harness.neural.training import BRIEF, PLAIN, TrainingSettings
+from harness.settings import Overrides, Scope, Settings
+from methods.base_session import BaseSessionSettings
+from methods.graft.fusion import FusionSettings
+from methods.profiles import BASE_SESSION, TITLE_ENCODER
+from methods.title_vectors import TitleEncoderSettings
+
+
+class MixSettings(Settings):
+    """How many pairs of each kind a session trains on, for each of its new pages."""
+
+    new: float = Field(2.5, ge=0, description="Grafts of new pages")
+    old: float = Field(0.5, ge=0, description="Grafts of old pages")
+    replay: float = Field(0.5, ge=0, description="Pairs of R0 as they are")
+    link_power: float = Field(0.5, ge=0, description="A page's share of the grafts is (1 + its in-links) to this power")
+    alias_share: float = Field(0.6, ge=0, le=1, description="Grafts that name a page as its own text does")
+
+
+class DonorSettings(TitleEncoderSettings):
+    nearest: int | None = Field(16, ge=1, description="The labelled pages that lend queries to one; null is all")
+    queries: int = Field(50_000, ge=1, description="Of R0, at most, that a session makes templates of")
+
+    def unused(self) -> set[str]:
+        return set() if self.nearest else {"encoder", "pooling"}
+
+
+class GraftSettings(BaseSessionSettings):
+    mix: Annotated[MixSettings, Scope.LATER] = MixSettings()
+    donors: Annotated[DonorSettings, Scope.LATER] = DonorSettings()
+    update: Annotated[TrainingSettings, Scope.LATER] = TrainingSettings(learning_rate=1e-5, batch_tokens=1024)
+    search: Annotated[SearchSettings, Scope.SEARCH] = SearchSettings()
+    fusion: Annotated[FusionSettings, Scope.SEARCH] = FusionSettings()
+
+    @model_validator(mode="after")
+    def _scores_can_be_added(self) -> Self:
+        search = self.search
+        if self.fusion.weight and (search.mode, search.docids, search.length_penalty) != ("exact", 1, 0):
+            raise ValueError(
+                "the name index adds to log-probabilities, which need search.mode=exact, search.docids=1 and "
+                "search.length_penalty=0; keep those, or use --ablation no_index"
+            )
+        return self
+
+    def unused(self) -> set[str]:
+        grafts = self.mix.new or self.mix.old
+        idle = set() if grafts else {"donors", "mix.link_power", "mix.alias_share"}
+        return super().unused() | idle | (set() if grafts or self.mix.replay else {"update"})
+
+
+PROFILES: dict[str, Overrides] = {
+    "smoke": {**BASE_SESSION["smoke"], "donors": TITLE_ENCODER["smoke"], "update": {**BRIEF, "max_steps": 2}},
+    "laptop": {
+        **BASE_SESSION["laptop"],
+        "donors": TITLE_ENCODER["laptop"],
+        "update": {**PLAIN, "learning_rate": 2e-4, "batch_tokens": 768, "min_steps": 4},
+    },
+}
