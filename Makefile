@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: install demo lint test test-all format
+.PHONY: install demo results lint test test-all format
 
 install: $(READY)
 
@@ -15,6 +15,9 @@ $(READY): pyproject.toml constraints.txt
 
 demo: $(READY)
 	$(BIN)/harness run --method corpusbrainpp --ablation random_rehearsal
+
+results: $(READY)
+	$(BIN)/python -m benchmarks.publish
 
 lint: $(READY)
 	$(BIN)/ruff check .

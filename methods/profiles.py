@@ -1,8 +1,11 @@
-"""The CorpusBrain family in three sizes. docs/methods.md says where each departs from the paper."""
+"""The CorpusBrain family in three sizes. docs/methods.md says where each departs from the paper.
+
+Under `laptop`, the adapters' settings and Sequential's are the winners of the sweeps in results/sweeps.
+"""
 
 from harness.neural.backbone import LAPTOP_BACKBONE, LAPTOP_FINETUNING, SMOKE_BACKBONE
 from harness.neural.training import BRIEF, PLAIN
-from harness.settings import Overrides
+from harness.settings import Overrides, flatten
 
 BASE_SESSION: dict[str, Overrides] = {
     "smoke": {
@@ -48,4 +51,8 @@ PROFILES: dict[str, Overrides] = {
         "rehearsal": TITLE_ENCODER["laptop"],
     },
     "paper": {"search": {"length_penalty": 1}, "rehearsal": {"clusters": 1024}},
+}
+SEQUENTIAL_PROFILES: dict[str, Overrides] = PROFILES | {
+    "laptop": flatten(PROFILES["laptop"])
+    | {"update.training.learning_rate": 3e-4, "update.training.batch_tokens": 1536}
 }

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from harness.spaces import Choice, Range
 from methods.corpusbrain import CorpusBrain
+from methods.profiles import SEQUENTIAL_PROFILES
 
 
 class CorpusBrainPlusPlus(CorpusBrain):
@@ -35,6 +36,7 @@ class Sequential(CorpusBrain):
     """CorpusBrain, pre-trained further on each session's new pages."""
 
     defaults: ClassVar = {"update.trains": "backbone", "update.objective": "original", "rehearsal.strategy": "none"}
+    profiles = SEQUENTIAL_PROFILES
     space: ClassVar = {
         "update.training.learning_rate": Range(1e-6, 5e-4, log=True),
         "update.training.epochs": Range(1, 3),

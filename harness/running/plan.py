@@ -47,6 +47,10 @@ def _recipe(retriever: type[ContinualRetriever]) -> tuple[Recipe | None, list[st
     return retriever.recipe, [digest(kind.__qualname__, source_digest(kind)) for kind in unversioned]
 
 
+def code_fingerprint(retriever: type[ContinualRetriever]) -> str:
+    return digest(_recipe(retriever), *filter(None, [retriever.later_recipe]))
+
+
 def plan_run(config: RunConfig, stream: Stream) -> Plan:
     benchmark = stream.benchmark
     settings, protocol = [leaf for leaf in leaves(config.settings) if leaf.used], config.protocol
@@ -72,5 +76,5 @@ def plan_run(config: RunConfig, stream: Stream) -> Plan:
         queries.append(benchmark.judged_digest(protocol.evaluation.queries, session))
         steps.append(Step(session, key, digest(_EVALUATION_VERSION, key, queries, scoped[Scope.SEARCH], depth)))
     identity = (config.method, config.ablation, config.profile, config.values(), benchmark.store.manifest.digest)
-    code = digest(recipe, later) if later else digest(recipe)
-    return Plan(steps, depth, fingerprints | {"code": code}, digest(identity, steps[-1].evaluation_key))
+    fingerprints["code"] = code_fingerprint(config.retriever_type)
+    return Plan(steps, depth, fingerprints, digest(identity, steps[-1].evaluation_key))

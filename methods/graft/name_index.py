@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +19,11 @@ _NAMES, _WORDS, _BASE_SIZE = "names.parquet", "words.parquet", "base_size.txt"
 
 def _key(name: str) -> str:
     return " ".join(words(name))
+
+
+def _write(file: Path, columns: list[str], rows: Sequence[tuple[object, ...]]) -> None:
+    table = pa.table({name: [row[place] for row in rows] for place, name in enumerate(columns)})
+    pq.write_table(table, file, compression="zstd")
 
 
 class NameIndex:
@@ -76,12 +81,8 @@ class NameIndex:
         folder.mkdir()
         (folder / _BASE_SIZE).write_text(str(self.base_size))
         names = sorted((key, page, count) for key, uses in self._uses.items() for page, count in uses.items())
-        for file, rows, columns in [
-            (_NAMES, names, ["name", "page", "uses"]),
-            (_WORDS, sorted(self._pages_with_word.items()), ["word", "pages"]),
-        ]:
-            table = pa.table({name: [row[place] for row in rows] for place, name in enumerate(columns)})
-            pq.write_table(table, folder / file, compression="zstd")
+        _write(folder / _NAMES, ["name", "page", "uses"], names)
+        _write(folder / _WORDS, ["word", "pages"], sorted(self._pages_with_word.items()))
 
     @classmethod
     def load(cls, folder: Path) -> Self:

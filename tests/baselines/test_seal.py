@@ -31,7 +31,9 @@ def find(index, ngram):
     matches = index.everything
     for token in ngram:
         following = {next_token: bounds for next_token, *bounds in zip(*index.continuations(matches), strict=True)}
-        matches = Matches(*map(int, following.get(token, (0, 0))), matches.length + 1)
+        if token not in following:
+            return Matches(0, 0, len(ngram))
+        matches = Matches(*map(int, following[token]), matches.length + 1)
     return matches
 
 
