@@ -9,7 +9,7 @@ from pydantic import Field
 from harness.documents import Query
 from harness.neural.backbone import LAPTOP_BACKBONE, LAPTOP_FINETUNING, SMOKE_BACKBONE, Backbone, BackboneSettings
 from harness.neural.pairs import anchor_pair, single_page_pairs
-from harness.neural.search import EncoderCache, Searcher, SearchSettings
+from harness.neural.search import SearchSettings
 from harness.neural.training import BRIEF, PLAIN, Job, TrainingSettings
 from harness.neural.weights import trainable_copy
 from harness.retriever import Context, ContinualRetriever, Labels, Outline, Ranking, Recipe, Session
@@ -79,7 +79,7 @@ class GENRE(ContinualRetriever):
 
     def _adopt(self, backbone: Backbone) -> None:
         self._backbone = backbone
-        self._searcher = Searcher(backbone.model, backbone.punctuation, self.settings.search, EncoderCache())
+        self._searcher = backbone.searcher(self.settings.search)
 
     def learn(self, session: Session) -> None:
         self._backbone.add_titles(session)

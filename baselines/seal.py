@@ -26,7 +26,7 @@ from harness.neural.devices import require_memory
 from harness.neural.examples import Examples
 from harness.neural.network import network_of
 from harness.neural.pairs import single_page_pairs
-from harness.neural.search import EncoderCache, Searcher, SearchSettings, length_batches
+from harness.neural.search import SearchSettings, length_batches
 from harness.neural.stepping import Stepper, require_own_decoder
 from harness.neural.training import BRIEF, Job, TrainingSettings, train
 from harness.neural.weights import trainable_copy
@@ -145,7 +145,7 @@ class SEAL(ContinualRetriever):
 
     def _prepare_search(self) -> None:
         backbone, settings = self._backbone, SearchSettings(beams=self.settings.search.beams)
-        self._titles = Searcher(backbone.model, backbone.punctuation, settings, EncoderCache())
+        self._titles = backbone.searcher(settings)
         self._network = network_of(backbone.model, searching=True)
 
     @torch.inference_mode()

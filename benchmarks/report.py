@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from harness.running.record import RunRecord, run_folders
+from harness.running.finding import run_folders
+from harness.running.record import RunRecord
 from harness.workspace import Workspace
 
 

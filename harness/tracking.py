@@ -1,6 +1,5 @@
 """Mirrors run records in MLflow. Uploading twice changes nothing, so any upload can be cut off and repeated."""
 
-import json
 import logging
 import os
 import re
@@ -10,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from harness.metrics.continual import Matrix
 from harness.reporter import Reporter
 from harness.running.record import RunRecord, SessionResult
+from harness.tracked_values import Point, dataset_input, final_points, session_points, tags_of
 from harness.workspace import Workspace
 
 DEFAULT_EXPERIMENT = "harness"
@@ -41,9 +40,6 @@ QUIET_ENVIRONMENT = {
 Illustrate = Callable[[RunRecord, Path], dict[str, bytes]]
 """Draws a finished run's figures, by file name."""
 
-Point = tuple[str, float | None, int]
-"""A metric's key, value and step."""
-
 
 def local_uri(workspace: Workspace) -> str:
     # SQLAlchemy reads the path as part of a URL.
@@ -59,57 +55,6 @@ def metric_key(name: str) -> str:
     """A name within MLflow's alphabet: `recall@10` becomes `recall_at_10`."""
     parts = re.sub(r"[^\w./-]", "_", name.replace("@", "_at_").replace("+", "p")).split("/")
     return "/".join(part.strip(".") or "_" for part in parts)[:250]
-
-
-def _session_points(record: RunRecord, result: SessionResult) -> Iterator[Point]:
-    t = result.session
-    groups: dict[str, dict[str, Matrix]] = {"task": record.task_matrices(), "dataset": record.dataset_matrices()}
-    yield "vp", record.summary().vp[t], t
-    for i, score in enumerate(record.summary().matrix[t]):
-        yield f"matrix/q{i}", score, t
-    for group, matrices in groups.items():
-        yield from ((f"vp_{group}/{name}", matrix[t][t], t) for name, matrix in matrices.items())
-    yield from ((f"vp_metric/{metric}", record.summary(metric).vp[t], t) for metric in result.scores)
-    yield from ((f"cost/{name}", value, t) for name, value in result.cost or ())
-    yield from ((f"method/{name}", value, t) for name, value in result.measures.items())
-    for name, points in result.curves.items():
-        yield from ((f"curves/session_{t}/{name}", value, step) for step, value in points.items())
-
-
-def _final_points(record: RunRecord) -> Iterator[Point]:
-    summary, last = record.summary(), record.sessions[-1].session
-    yield from ((name, getattr(summary, name), last) for name in ("ap", "bwt", "fwt"))
-    for name in ("train_seconds", "parallel_seconds", "search_seconds") if record.costs else ():
-        yield f"cost/total_{name}", sum(getattr(cost, name) for cost in record.costs), last
-
-
-def _tags(record: RunRecord) -> dict[str, str]:
-    seed = record.settings["seed"]
-    return {
-        "mlflow.runName": " · ".join([record.name, record.data.name, f"seed {seed}", *record.remarks]),
-        "method": record.method,
-        "ablation": record.ablation or "none",
-        "data": record.data.name,
-        "seed": str(seed),
-        "split_seed": str(record.settings["split.seed"]),
-        "profile": record.profile,
-        "queries": record.settings["evaluation.queries"],
-        "search_mode": record.search_mode,
-        "synthetic": str(record.data.synthetic).lower(),
-        "harness.id": record.id,
-        "harness.data_digest": record.data.digest,
-        UID_TAG: record.uid,
-    }
-
-
-def _dataset_input(record: RunRecord) -> Any:
-    from mlflow.entities import Dataset, DatasetInput, InputTag
-
-    data, source = record.data, json.dumps({"uri": record.data.name})
-    dataset = Dataset(
-        data.name, data.digest[:16], "local", source, profile=json.dumps({"num_rows": sum(data.size.pages)})
-    )
-    return DatasetInput(dataset, [InputTag("mlflow.data.context", record.settings["evaluation.queries"])])
 
 
 def experiment_name() -> str:
@@ -176,7 +121,7 @@ class Tracker:
 
     def upload(self, record: RunRecord, folder: Path, more_tags: dict[str, str] | None = None) -> str:
         """Bring the record's MLflow run up to date, and return its id."""
-        client, tags = self.client, _tags(record) | (more_tags or {})
+        client, tags = self.client, tags_of(record) | {UID_TAG: record.uid} | (more_tags or {})
         from mlflow.entities import Param, RunTag
 
         for outdated in filter(None, map(self.find, record.replaces)):
@@ -189,13 +134,13 @@ class Tracker:
         changed = [RunTag(key, value) for key, value in tags.items() if known.get(key) != value]
         client.log_batch(run_id, params=[] if run.data.params else params, tags=changed)
         if not (run.inputs and run.inputs.dataset_inputs):
-            client.log_inputs(run_id, [_dataset_input(record)])
+            client.log_inputs(run_id, [dataset_input(record)])
         for result in record.sessions[int(known.get(_SESSIONS_TAG, 0)) :]:
-            self._log_points(run_id, _session_points(record, result), result)
+            self._log_points(run_id, session_points(record, result), result)
             client.set_tag(run_id, _SESSIONS_TAG, result.session + 1)
         if known.get(STATUS_TAG) != record.status or changed:
             if record.status == "finished":
-                self._log_points(run_id, _final_points(record), record.sessions[-1])
+                self._log_points(run_id, final_points(record), record.sessions[-1])
                 self._log_files(run_id, record, folder)
             if record.status == "running":
                 client.update_run(run_id, _STATUSES[record.status])

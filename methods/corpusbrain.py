@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from harness.documents import Query
 from harness.neural.backbone import Backbone
-from harness.neural.search import EncoderCache, Searcher
+from harness.neural.search import Searcher
 from harness.neural.training import Job
 from harness.neural.weights import Weights, trainable_copy, trainable_weights, variant
 from harness.retriever import Context, ContinualRetriever, Labels, Outline, Ranking, Session
@@ -135,11 +135,7 @@ class CorpusBrain(ContinualRetriever):
         rankings: dict[int, Ranking] = {}
         for owner, indices in by_owner.items():
             if self._searcher is None or self._searcher[0] != owner:
-                punctuation = self.backbone.punctuation
-                self._searcher = (
-                    owner,
-                    Searcher(self.model_for(owner), punctuation, self.settings.search, EncoderCache()),
-                )
+                self._searcher = owner, self.backbone.searcher(self.settings.search, self.model_for(owner))
             inputs = self.backbone.inputs([queries[index] for index in indices])
             rankings.update(zip(indices, self._searcher[1].search(inputs, self.backbone.docids.trie, k), strict=True))
         return [rankings[index] for index in range(len(queries))]

@@ -71,7 +71,7 @@ def datasets(as_json: options.JsonOption = False, workspace: options.WorkspaceOp
 def runs(as_json: options.JsonOption = False, workspace: options.WorkspaceOption = None) -> None:
     """The workspace's runs, oldest first."""
     from harness.cli.progress import Display
-    from harness.running.record import read_records, run_folders
+    from harness.running.finding import read_records, run_folders
 
     place = options.open_workspace(workspace)
     rows: list[list[object]] = []

@@ -36,7 +36,7 @@ def report(
     """Turn run records into tables, figures and significance tests for a paper."""
     from harness.cli.progress import Display
     from harness.data.catalog import Catalog
-    from harness.running.record import find_runs, run_folders
+    from harness.running.finding import find_runs, run_folders
     from harness.tracking import tracking_uri
     from reports.report import ReportOptions
     from reports.sources import download_records

@@ -24,8 +24,9 @@ def search(
     from harness.cli.progress import Display
     from harness.documents import Query
     from harness.retriever import Context
+    from harness.running.finding import find_run
     from harness.running.guard import checked_search
-    from harness.running.record import RunRecord, find_run
+    from harness.running.record import RunRecord
     from harness.running.restore import restore
 
     if task is not None and task not in list(Task):

@@ -18,7 +18,7 @@ from harness.neural.forward import sequence_logits, sequence_loss
 from harness.neural.network import is_supported
 from harness.neural.pairs import Pair
 from harness.neural.pretrained import MODEL, Pretrained, load_pretrained, require_positions
-from harness.neural.search import length_batches
+from harness.neural.search import EncoderCache, Searcher, SearchSettings, length_batches
 from harness.neural.training import PLAIN, Job, Objective, TrainingSettings, train
 from harness.prose import name_of
 from harness.retriever import Context, Session
@@ -114,6 +114,10 @@ class Backbone:
 
     def inputs(self, queries: Sequence[Query]) -> Ragged:
         return self.codec.queries(queries, self._reporter)
+
+    def searcher(self, settings: SearchSettings, model: Any = None) -> Searcher:
+        """For `model`, a variant of the backbone, or else for its own weights as they now stand."""
+        return Searcher(model or self.model, self.punctuation, settings, EncoderCache())
 
     def examples(self, pairs: Sequence[Pair]) -> tuple[Examples, int]:
         """The pairs as tokens, and how many of their inputs were cut."""

@@ -9,7 +9,8 @@ from filelock import Timeout
 
 from harness.data.catalog import Catalog
 from harness.errors import FileError, UserError
-from harness.running.record import RECORD, RunRecord, run_folders
+from harness.running.finding import run_folders
+from harness.running.record import RECORD, RunRecord
 from harness.running.stages import stage_name
 from harness.workspace import Workspace
 

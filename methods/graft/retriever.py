@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from harness.documents import Query
 from harness.neural.backbone import Backbone
-from harness.neural.search import EncoderCache, Searcher
+from harness.neural.search import Searcher
 from harness.neural.training import Job
 from harness.neural.weights import trainable_copy
 from harness.retriever import Context, ContinualRetriever, Labels, Outline, Ranking, Recipe, Session
@@ -80,7 +80,7 @@ class Graft(ContinualRetriever):
     def search(self, queries: Sequence[Query], k: int) -> Sequence[Ranking]:
         backbone, inputs = self.backbone, self.backbone.inputs(queries)
         if self._searcher is None:
-            self._searcher = Searcher(backbone.model, backbone.punctuation, self.settings.search, EncoderCache())
+            self._searcher = backbone.searcher(self.settings.search)
         rankings = self._searcher.search(inputs, backbone.docids.trie, k)
         if not self.settings.fusion.weight:
             return rankings
