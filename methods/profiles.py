@@ -36,7 +36,7 @@ PROFILES: dict[str, Overrides] = {
     "laptop": {
         **BASE_SESSION["laptop"],
         "update": {"training": {**PLAIN, "learning_rate": 1e-4, "batch_tokens": 768, "min_steps": 4}},
-        "adapter": {"learning_rate": 5e-4},
+        "adapter": {"learning_rate": 1.5e-4, "rank": 8},
         "pseudo_queries": {
             "fact_checking": 1,
             "entity_linking": 0.5,
