@@ -56,7 +56,11 @@ def test_a_file_means_the_same_however_it_was_saved(encoding, tmp_path):
     file = tmp_path / "config.yaml"
     text = "Method: corpusbrainpp\r\n\r\nAdapter:\r\n  Learning-Rate: 1e-4\r\n  rank: ~\r\nsplit.shares: [6, 4]\r\n"
     file.write_bytes(text.encode(encoding))
-    assert resolve_values(read_config_file(file)).changed == {"adapter.learning_rate": 1e-4, "split.shares": [6, 4]}
+    assert resolve_values(read_config_file(file)).changed == {
+        "adapter.learning_rate": 1e-4,
+        "adapter.rank": None,
+        "split.shares": [6, 4],
+    }
 
 
 @pytest.mark.parametrize(
