@@ -1,4 +1,7 @@
-"""Workers for jobs: local processes, or Ray tasks. Either way a worker that dies takes only its own job along."""
+"""Workers for jobs: local processes, or Ray tasks. Either way a worker that dies takes only its own job along.
+
+No process serves two runs, or the peak memory of one would include what the other had left.
+"""
 
 import os
 import sys
@@ -6,8 +9,10 @@ import warnings
 from abc import ABC, abstractmethod
 from concurrent import futures
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, Self
 
 from harness.errors import UserError, missing_extra
@@ -79,35 +84,44 @@ def worker_environment(slot: int, workers: int, cores: int, gpus: list[str]) -> 
     return threads | ({"CUDA_VISIBLE_DEVICES": gpus[slot % len(gpus)]} if gpus else {})
 
 
-class LocalExecutor(Executor):
-    """A pool for each slot, since a pool fails all its jobs when one worker dies."""
+@dataclass(frozen=True)
+class _Worker:
+    """A pool of one, since a pool fails all its jobs when one worker dies. `folder` is the run that it serves."""
 
+    pool: Any
+    folder: Path
+    future: Future[Outcome]
+
+
+class LocalExecutor(Executor):
     def __init__(self, workers: int) -> None:
         super().__init__()
         self.slots = workers
-        self._pools: dict[int, tuple[Any, Future[Outcome]]] = {}
-        # loky replaces a worker whose memory has grown, which is welcome here.
+        self._workers: dict[int, _Worker] = {}
         warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while some jobs")
 
     def _start(self, job: Job) -> Future[Outcome]:
         import loky
 
-        slot = next(n for n in range(self.slots) if n not in self._pools or self._pools[n][1] not in self.flying)
-        if slot in self._pools:
-            pool = self._pools[slot][0]
-            try:
-                self._pools[slot] = pool, pool.submit(perform, job)
-                return self._pools[slot][1]
-            except loky.BrokenProcessPool:
-                pool.shutdown(kill_workers=True)
+        idle = {slot: worker for slot, worker in self._workers.items() if worker.future not in self.flying}
+        for slot, worker in idle.items():
+            if worker.folder == job.folder:
+                with suppress(loky.BrokenProcessPool):
+                    return self._assign(slot, worker.pool, job)
+        slot = next(slot for slot in range(self.slots) if slot not in self._workers or slot in idle)
+        if slot in idle:
+            idle[slot].pool.shutdown(kill_workers=True)
         environment = worker_environment(slot, self.slots, usable_cores(), _visible_gpus()) | _RECYCLING
         pool = loky.ProcessPoolExecutor(1, initializer=serve_parent, initargs=(os.getpid(),), env=environment)
-        self._pools[slot] = pool, pool.submit(perform, job)
-        return self._pools[slot][1]
+        return self._assign(slot, pool, job)
+
+    def _assign(self, slot: int, pool: Any, job: Job) -> Future[Outcome]:
+        self._workers[slot] = _Worker(pool, job.folder, pool.submit(perform, job))
+        return self._workers[slot].future
 
     def _stop(self) -> None:
-        for pool, _ in self._pools.values():
-            pool.shutdown(kill_workers=True)
+        for worker in self._workers.values():
+            worker.pool.shutdown(kill_workers=True)
 
 
 class RayExecutor(Executor):
@@ -130,7 +144,7 @@ class RayExecutor(Executor):
             ray.shutdown()
             raise UserError(f"No node of the cluster has {cpus} CPUs and {gpus:g} GPUs. Lower --cpus or --gpus.")
         self.slots, self._ray = slots, ray
-        self._task = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=0)(perform)
+        self._task = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=0, max_calls=1)(perform)
 
     def _start(self, job: Job) -> Future[Outcome]:
         return self._task.remote(job).future()

@@ -32,6 +32,13 @@ def test_a_suite_shares_stages_outlives_a_failure_and_a_death_and_reports(suite,
     assert "Dial half" in (Path(outcome.json["report"]) / "report.md").read_text()
 
 
+def test_no_process_serves_two_runs_so_that_none_is_charged_with_anothers_memory(suite, tmp_path):
+    text = "runs: [{method: 'DIAL', ablations: [none, half]}]\nsettings: {split.sessions: 2}"
+    outcome = suite(text, "--set", f"notes={tmp_path}", "--json")
+    assert [run["state"] for run in outcome.json["runs"]] == ["finished"] * 2
+    assert len({process for session, _, process in learned(tmp_path) if session == 1}) == 2
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
