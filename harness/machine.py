@@ -12,6 +12,12 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def usable_threads() -> int:
+    """The cores that numerical libraries may use, which in a worker is its share."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(usable_cores(), int(limit)) if limit.isdecimal() and int(limit) else usable_cores()
+
+
 def serve_parent(parent: int) -> None:
     """For a worker: leave Ctrl-C to the process that started it, and end when that does, however it dies."""
 

@@ -94,7 +94,7 @@ def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 
 def _identity(repeat: Repeat) -> str:
     record = repeat.record
-    settings = {key: value for key, value in record.settings.items() if key not in SEEDS}
+    settings = {key: value for key, value in record.settings.items() if key not in (*SEEDS, *record.unused)}
     return digest(record.method, record.ablation, settings, record.fingerprints)
 
 

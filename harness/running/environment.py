@@ -10,18 +10,21 @@ import psutil
 from pydantic import BaseModel
 
 import harness
-from harness.machine import usable_cores
+from harness.machine import usable_cores, usable_threads
 
 _PACKAGES = ("torch", "transformers", "tokenizers", "peft", "numpy", "scikit-learn", "bm25s", "mlflow")
 
 
 class Environment(BaseModel):
+    """`threads` is fewer than `cores` where workers divide them."""
+
     harness: str
     commit: str | None
     python: str
     system: str
     processor: str
     cores: int
+    threads: int | None = None
     memory_bytes: int
     gpu: str | None
     packages: dict[str, str]
@@ -64,6 +67,7 @@ def current_environment() -> Environment:
         system=f"{platform.system()} {platform.machine()}",
         processor=_processor(),
         cores=usable_cores(),
+        threads=usable_threads(),
         memory_bytes=psutil.virtual_memory().total,
         gpu=torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else None,
         packages=_versions(),

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from harness.running.environment import Environment
 from reports.comparison import Comparison
 from reports.rows import Repeat
 from reports.table import Cell, Column, Figure, Section, Table
@@ -29,13 +30,16 @@ class Costs(NamedTuple):
         )
 
 
+def _hardware(environment: Environment) -> str:
+    cores, threads = environment.cores, environment.threads or environment.cores
+    return environment.gpu or f"{threads} of " * (threads < cores) + f"{cores} cores of {environment.processor}"
+
+
 def hardware_note(comparison: Comparison) -> str:
     results = (result for row in comparison.rows for repeat in row.repeats for result in repeat.record.sessions)
-    machines = sorted(
-        {e.gpu or f"{e.cores} cores of {e.processor}" for r in results if r.cost and (e := r.environment)}
-    )
+    machines = sorted({_hardware(result.environment) for result in results if result.cost and result.environment})
     if len(machines) > 1:
-        return f"The times are from different machines, and cannot all be compared: {'; '.join(machines)}."
+        return f"The times are from different machines or shares of one, and cannot all be compared: {'; '.join(machines)}."
     return f"Measured on {machines[0]}." if machines else ""
 
 

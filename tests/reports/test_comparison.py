@@ -7,6 +7,8 @@ from harness.errors import UserError
 from reports.analysis import Analysis
 from reports.comparison import compare
 from reports.sources import Runs
+from reports.tables.cost import hardware_note
+from tests.sweeps.toys import DIAL
 
 
 def names(comparison):
@@ -30,6 +32,26 @@ def test_one_label_or_an_edited_method_does_not_merge_rows(finished):
     )
     assert len(set(names(comparison))) == 4
     assert "BM25 (code revision=1234567)" in names(comparison)
+
+
+def test_a_setting_without_effect_does_not_split_a_row(finished):
+    [comparison], notes = compare([finished(DIAL), finished(DIAL, seed=1, spare=1), finished(DIAL, seed=2, count=1)])
+    assert ([len(row.repeats) for row in comparison.rows], notes) == ([2, 1], [])
+
+
+def test_times_on_a_share_of_the_cores_are_not_passed_off_as_the_whole_machines(finished):
+    runs = [finished("bm25"), finished("title_match")]
+
+    def note(*threads):
+        for run, count in zip(runs, threads, strict=True):
+            for result in run.record.sessions:
+                result.environment = result.environment.model_copy(
+                    update={"processor": "X", "cores": 8, "threads": count, "gpu": None}
+                )
+        return hardware_note(compare(runs)[0][0])
+
+    assert (note(8, None), note(2, 2)) == ("Measured on 8 cores of X.", "Measured on 2 of 8 cores of X.")
+    assert "cannot all be compared: 2 of 8 cores of X; 8 cores of X." in note(2, 8)
 
 
 def test_other_data_search_queries_and_sessions_are_kept_apart_with_reasons(finished):
