@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from baselines.lexical.engines import Bm25s, Engine, RankBm25
+from baselines.lexical.engines import ANSERINI_B, ANSERINI_K1, Bm25s, Engine, RankBm25
 from baselines.lexical.lucene import Lucene, require_lucene
 from harness.documents import Query
 from harness.retriever import Context, ContinualRetriever, Labels, Outline, Ranking, Recipe, Session
@@ -18,8 +18,8 @@ _ENGINES: dict[str, Callable[[float, float], Engine]] = {"bm25s": Bm25s, "rank_b
 
 class BM25Settings(Settings):
     engine: Literal["bm25s", "rank_bm25", "lucene"] = Field("bm25s", description="bm25s, rank_bm25 or lucene")
-    k1: float = Field(0.9, ge=0, description="How slowly a term's repeats stop counting")
-    b: float = Field(0.4, ge=0, le=1, description="How much a page's length counts against it")
+    k1: float = Field(ANSERINI_K1, ge=0, description="How slowly a term's repeats stop counting")
+    b: float = Field(ANSERINI_B, ge=0, le=1, description="How much a page's length counts against it")
 
 
 class BM25(ContinualRetriever):

@@ -14,12 +14,12 @@ from baselines.docids.regularisers import sharpness_aware
 from baselines.docids.settings import LAPTOP, SMOKE, DocidSettings
 from harness.arrays import Ragged
 from harness.documents import Query
+from harness.neural.batching import by_length
 from harness.neural.devices import pick_device, require_memory
 from harness.neural.network import network_of
 from harness.neural.pairs import single_page_pairs
 from harness.neural.pretrained import model_width
 from harness.neural.query_generator import QueryGenerator
-from harness.neural.search import length_batches
 from harness.neural.stepping import Stepper
 from harness.neural.training import PLAIN, Gradient, Job
 from harness.neural.weights import trainable_weights
@@ -103,13 +103,15 @@ class DSIPlusPlus(ContinualRetriever):
 
     @torch.inference_mode()
     def _rank(self, inputs: Ragged, k: int) -> list[Ranking]:
-        network, rankings = network_of(self._model.assembled(), searching=True), dict[int, Ranking]()
-        for rows in length_batches(inputs.lengths, 1, _BATCH_TOKENS):
-            each = torch.arange(len(rows))
-            scores = Stepper(network, inputs.take(rows), 1).step(each * 0 + START, each, each, each * 0)
+        network = network_of(self._model.assembled(), searching=True)
+
+        def rank(batch: Ragged) -> list[Ranking]:
+            each = torch.arange(len(batch))
+            scores = Stepper(network, batch, 1).step(each * 0 + START, each, each, each * 0)
             best, pages = (part.tolist() for part in scores.topk(min(k, scores.shape[1])))
-            rankings.update((row, list(map(Hit, *hits))) for row, *hits in zip(rows.tolist(), pages, best, strict=True))
-        return [rankings[row] for row in range(len(inputs))]
+            return [list(map(Hit, *hits)) for hits in zip(pages, best, strict=True)]
+
+        return by_length(rank, inputs, 1, _BATCH_TOKENS)
 
     def save(self, folder: Path) -> None:
         self._model.save(folder)

@@ -11,7 +11,6 @@ from harness.neural.backbone import LAPTOP_BACKBONE, LAPTOP_FINETUNING, SMOKE_BA
 from harness.neural.pairs import anchor_pair, single_page_pairs
 from harness.neural.search import SearchSettings
 from harness.neural.training import BRIEF, PLAIN, Job, TrainingSettings
-from harness.neural.weights import trainable_copy
 from harness.retriever import Context, ContinualRetriever, Labels, Outline, Ranking, Recipe, Session
 from harness.sampling import visits
 from harness.settings import Scope, Settings
@@ -67,14 +66,13 @@ class GENRE(ContinualRetriever):
         backbone = Backbone.start(settings.backbone, self.context, session.seed_for("weights"))
         backbone.add_titles(session)
         if not settings.backbone.checkpoint:
-            model = trainable_copy(backbone.model, settings.backbone.train_embeddings)
-            if settings.anchors:
-                pages = visits(session.corpus, session.new, session.seed_for("anchors"))
-                pairs = (anchor_pair(v.page, a) for v in pages for a in v.sample(v.page.anchors, settings.anchors))
-                backbone.fit(model, pairs, settings.linking, Job.within(session, "linking", self.context))
-            job = Job.within(session, "finetuning", self.context)
-            backbone.fit(model, single_page_pairs(labels.train), settings.finetuning, job)
-            backbone.model = model.requires_grad_(False)
+            with backbone.training() as model:
+                if settings.anchors:
+                    pages = visits(session.corpus, session.new, session.seed_for("anchors"))
+                    pairs = (anchor_pair(v.page, a) for v in pages for a in v.sample(v.page.anchors, settings.anchors))
+                    backbone.fit(model, pairs, settings.linking, Job.within(session, "linking", self.context))
+                job = Job.within(session, "finetuning", self.context)
+                backbone.fit(model, single_page_pairs(labels.train), settings.finetuning, job)
         self._adopt(backbone)
 
     def _adopt(self, backbone: Backbone) -> None:

@@ -22,14 +22,14 @@ from harness.neural.backbone import (
     BackboneSettings,
     likelihood,
 )
+from harness.neural.batching import by_length
 from harness.neural.devices import require_memory
 from harness.neural.examples import Examples
 from harness.neural.network import network_of
 from harness.neural.pairs import single_page_pairs
-from harness.neural.search import SearchSettings, length_batches
+from harness.neural.search import SearchSettings
 from harness.neural.stepping import Stepper, require_own_decoder
 from harness.neural.training import BRIEF, Job, TrainingSettings, train
-from harness.neural.weights import trainable_copy
 from harness.retriever import Context, ContinualRetriever, Hit, Labels, Outline, Ranking, Recipe, Session
 from harness.settings import Scope, Settings
 from harness.spaces import Range
@@ -102,11 +102,10 @@ class SEAL(ContinualRetriever):
         require_own_decoder(backbone.model, "seal")
         self._add_pages(session, Ragged.of([]))
         if not settings.backbone.checkpoint:
-            model = trainable_copy(backbone.model, settings.backbone.train_embeddings)
-            job = Job.within(session, "finetuning", self.context)
-            examples = job.spool(self._examples(session, labels))
-            train(model, likelihood(model, settings.finetuning), examples, settings.finetuning, job)
-            backbone.model = model.requires_grad_(False)
+            with backbone.training() as model:
+                job = Job.within(session, "finetuning", self.context)
+                examples = job.spool(self._examples(session, labels))
+                train(model, likelihood(model, settings.finetuning), examples, settings.finetuning, job)
         self._prepare_search()
 
     def learn(self, session: Session) -> None:
@@ -150,15 +149,18 @@ class SEAL(ContinualRetriever):
 
     @torch.inference_mode()
     def search(self, queries: Sequence[Query], k: int) -> Sequence[Ranking]:
-        backbone, search, ngrams = self._backbone, self.settings.search, dict[int, list[Ngram]]()
+        backbone, search = self._backbone, self.settings.search
         inputs = backbone.inputs(queries)
         titles = self._titles.search(inputs, backbone.docids.trie, max(k, search.beams))
-        inputs, start = self._asking_for_spans(inputs), backbone.punctuation.start
-        for rows in length_batches(inputs.lengths, search.beams, _BATCH_TOKENS) if search.tokens else ():
-            stepper = Stepper(self._network, inputs.take(rows), search.tokens)
-            found = decode_ngrams(stepper, len(rows), start, self._index, search.beams, search.tokens)
-            ngrams.update(zip(rows.tolist(), found, strict=True))
-        return [self._rank(titles[row], ngrams.get(row, []), k) for row in range(len(queries))]
+        ngrams = by_length(self._ngrams, self._asking_for_spans(inputs), search.beams, _BATCH_TOKENS)
+        return [self._rank(titles[row], ngrams[row], k) for row in range(len(queries))]
+
+    def _ngrams(self, batch: Ragged) -> list[list[Ngram]]:
+        search, start = self.settings.search, self._backbone.punctuation.start
+        if not search.tokens:
+            return [[] for _ in range(len(batch))]
+        stepper = Stepper(self._network, batch, search.tokens)
+        return decode_ngrams(stepper, len(batch), start, self._index, search.beams, search.tokens)
 
     def _rank(self, titles: Sequence[Hit], ngrams: Sequence[Ngram], k: int) -> Ranking:
         pages, paths, clues = self._index.pages, self._backbone.docids.paths, []

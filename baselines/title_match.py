@@ -8,13 +8,13 @@ from harness import prose
 from harness.documents import Query
 from harness.retriever import Context, ContinualRetriever, Hit, Labels, Ranking, Recipe, Session
 from harness.settings import Settings
-from harness.tasks import Task, mention_span, without_markers
+from harness.tasks import subject_of
 
 
 class TitleMatch(ContinualRetriever):
-    """The titles that occur in the query (in the mention, for entity linking), longest first."""
+    """The titles that occur in the query (in its mention, if one is marked), longest first."""
 
-    recipe = Recipe("title_match", 1)
+    recipe = Recipe("title_match", 2)
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
@@ -34,8 +34,7 @@ class TitleMatch(ContinualRetriever):
         return [self._rank(query)[:k] for query in queries]
 
     def _rank(self, query: Query) -> list[Hit]:
-        mention = mention_span(query.text) if query.task is Task.ENTITY_LINKING else None
-        words = prose.words(without_markers(query.text[slice(*mention)] if mention else query.text))
+        words = prose.words(subject_of(query.text))
         phrases = dict.fromkeys(
             " ".join(words[start : start + length])
             for start in range(len(words))

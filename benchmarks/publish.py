@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
 
+from reports.comparison import compare
 from reports.formats import markdown
 from reports.report import Chapter, ReportOptions, build_report
 from reports.sources import Runs
@@ -29,14 +30,18 @@ _REQUEST = re.compile(
 
 
 @cache
-def _chapters(patterns: str, reference: str) -> dict[str, Chapter]:
+def _chapter(slug: str, patterns: str, reference: str) -> Chapter:
     folders = [folder for pattern in patterns.split() for folder in sorted((RESULTS / "runs").glob(pattern))]
-    report = build_report(Runs.read(folders).repeats, ReportOptions(reference=reference))
-    return {chapter.comparison.slug: chapter for chapter in report.chapters}
+    [comparison] = [each for each in compare(Runs.read(folders).repeats)[0] if each.slug == slug]
+    repeats = [repeat for row in comparison.rows for repeat in row.repeats]
+    [chapter] = build_report(repeats, ReportOptions(reference=reference)).chapters
+    if "/".join(filter(None, chapter.reference.variant)) != reference:
+        raise ValueError(f"{patterns} has no row {reference} in {slug}")
+    return chapter
 
 
 def _answer(page: Path, pictures: bool, request: re.Match[str]) -> str:
-    chapter = _chapters(request["runs"], request["reference"])[request["slug"]]
+    chapter = _chapter(request["slug"], request["runs"], request["reference"])
     if request["kind"] == "figure":
         [picture] = [each for each in chapter.pictures if each.name == request["name"]]
         file = ROOT / "docs" / "images" / f"{request['slug']}-{picture.name}.png"

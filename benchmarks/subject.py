@@ -50,5 +50,4 @@ def trained_subject(arguments: Namespace, input_tokens: int | None = None) -> Su
     assert stage is not None
     reading = settings.backbone.model_copy(update={"input_tokens": input_tokens or settings.backbone.input_tokens})
     backbone = Backbone.load(stage.output, reading, Context(device=arguments.device))
-    data = run.data.name + " (synthetic)" * run.data.store.manifest.synthetic
-    return Subject(run.benchmark, settings, backbone, f"{settings.backbone.source} on {data}")
+    return Subject(run.benchmark, settings, backbone, f"{settings.backbone.source} on {run.data.title}")

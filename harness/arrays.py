@@ -22,6 +22,11 @@ def map_array(path: Path, dtype: DTypeLike) -> np.ndarray:
     return np.asarray(np.memmap(path, dtype, mode="c"))
 
 
+def load_array(path: Path) -> np.ndarray:
+    """The same for a file that `np.save` wrote. A read-only map would do, but torch takes none."""
+    return np.asarray(np.load(path, mmap_mode="c"))
+
+
 @dataclass(frozen=True)
 class Ragged:
     """Row `i` is `values[offsets[i]:offsets[i + 1]]`."""

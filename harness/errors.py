@@ -1,6 +1,6 @@
 """Errors that are shown to the user as a message, without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -48,6 +48,16 @@ def unknown(kind: str, name: str, known: Iterable[str], *, advice: str = "") -> 
     return UserError(" ".join([*parts, advice]).strip())
 
 
+def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown(kind, name, known)
+
+
 def missing_extra(feature: str, extra: str, advice: str = "") -> UserError:
     command = f"pip install '.[{extra}]'"
     return UserError(f"{feature} needs the extra `{extra}`. Run `{command}` in a clone of harness. {advice}".strip())
+
+
+def scores_not_finite() -> DivergedError:
+    return DivergedError("The model's scores are not finite. Train it again with a lower learning rate.")

@@ -16,6 +16,12 @@ def words(text: str) -> list[str]:
     return re.findall(r"\w+", unicodedata.normalize("NFC", text).casefold())
 
 
+def holds_phrase(text: str, phrase: str) -> bool:
+    """As whole `words`. A phrase without any is in no text."""
+    wanted = " ".join(words(phrase))
+    return bool(wanted) and f" {wanted} " in f" {' '.join(words(text))} "
+
+
 def is_prose(paragraph: str) -> bool:
     """CorpusBrain skips headings, bullets and paragraphs of ten words or fewer."""
     return not paragraph.startswith((HEADING, BULLET)) and len(paragraph.split(maxsplit=_MIN_WORDS)) >= _MIN_WORDS

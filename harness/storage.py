@@ -5,7 +5,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,22 +41,34 @@ def require_empty(folder: Path) -> None:
         raise UserError(f"{folder} is not an empty folder. Give --out a new one.")
 
 
+def set_aside(folder: Path) -> Path:
+    """Rename it before it is deleted, since a folder that is half deleted must not keep its name."""
+    outdated = folder.with_name(f".{folder.name.lstrip('.').partition('.')[0]}.outdated")
+    if outdated != folder:
+        shutil.rmtree(outdated, ignore_errors=True)
+        with suppress(FileNotFoundError):
+            folder.rename(outdated)
+    return outdated
+
+
 def publish(draft: Path, folder: Path) -> None:
     """Rename a finished folder into place. The caller holds the lock on `folder`."""
     for path in draft.rglob("*"):
         if path.is_file():
             flush_to_disk(path)
-    # Renamed first, since a folder that is half deleted must not keep its name.
-    outdated = folder.with_name(f".{folder.name}.outdated")
-    shutil.rmtree(outdated, ignore_errors=True)
-    if folder.exists():
-        folder.rename(outdated)
+    outdated = set_aside(folder)
     draft.rename(folder)
     shutil.rmtree(outdated, ignore_errors=True)
 
 
 def folder_bytes(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def file_stamp(path: Path) -> list[int]:
+    """Changes whenever the file does, without reading it. No tool can set a file's ctime back."""
+    state = path.stat()
+    return [state.st_size, state.st_mtime_ns, state.st_ctime_ns]
 
 
 def write_json(path: Path, value: object) -> None:

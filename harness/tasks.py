@@ -36,3 +36,9 @@ def without_markers(text: str) -> str:
     for marker in (MENTION_START, MENTION_END, RELATION_MARK):
         text = text.replace(marker, " ")
     return text
+
+
+def subject_of(text: str) -> str:
+    """Where a query would name its page: in the marked mention, or failing that anywhere."""
+    mention = mention_span(text)
+    return without_markers(text[slice(*mention)] if mention else text)

@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 from harness.neural.backbone import Backbone, BackboneSettings
 from harness.neural.pairs import labelled_pairs, pair_table, table_pairs
 from harness.neural.training import Job, TrainingSettings
-from harness.neural.weights import trainable_copy
 from harness.retriever import Context, Labels, Recipe, Session
 from harness.sampling import visits
 from harness.settings import Scope, Settings
+from harness.streams import evenly_spaced
 from methods.pretraining import PretrainingTasks, pretraining_pairs
 from methods.relations import relation_examples
 
@@ -44,8 +44,7 @@ def learn_base_session(
     }
     backbone = trained_backbone(session, kept["pairs"], settings, context)
     with context.reporter.untimed():
-        every = -(-len(labels.validation) // _VALIDATION_QUERIES) or 1
-        if held_out := list(labelled_pairs(labels.validation[::every])):
+        if held_out := list(labelled_pairs(evenly_spaced(labels.validation, _VALIDATION_QUERIES))):
             context.reporter.measure("finetuning/held_out_loss", backbone.loss(backbone.model, held_out))
     return backbone, kept
 
@@ -57,15 +56,14 @@ def trained_backbone(session: Session, labelled: pa.Table, settings: BaseSession
     backbone.add_titles(everything)
     if settings.backbone.checkpoint:
         return backbone
-    model = trainable_copy(backbone.model, settings.backbone.train_embeddings)
     pages = visits(session.corpus, context.reporter.track(everything.new, "Drawing pairs"), session.seed_for("pairs"))
     phases = {
         "pretraining": (pair for visit in pages for pair in pretraining_pairs(visit, settings.pretraining_tasks)),
         "finetuning": table_pairs(labelled),
     }
-    for name, pairs in phases.items():
-        backbone.fit(model, pairs, getattr(settings, name), Job.within(session, name, context))
-    backbone.model = model.requires_grad_(False)
+    with backbone.training() as model:
+        for name, pairs in phases.items():
+            backbone.fit(model, pairs, getattr(settings, name), Job.within(session, name, context))
     return backbone
 
 

@@ -12,10 +12,9 @@ from pydantic import Field
 
 from harness.arrays import Ragged
 from harness.documents import Corpus, LabelledQuery, Page
-from harness.neural.devices import pick_device
 from harness.neural.encoder import TextEncoder
 from harness.neural.examples import Examples
-from harness.neural.pretrained import MODEL, Head, load_pretrained
+from harness.neural.pretrained import MODEL, Head, Pretrained
 from harness.neural.training import Job, Objective, TrainingSettings, train
 from harness.neural.weights import unfrozen
 from harness.prose import sentences
@@ -76,9 +75,7 @@ class RelationDetector:
     def fit(cls, examples: pa.Table, settings: RelationSettings, job: Job) -> Self:
         relations = sorted(examples["relation"].unique().to_pylist())
         classes = {relation: index for index, relation in enumerate(relations)}
-        with job.context.reporter.untimed():
-            device = pick_device(job.context.device)
-            pretrained = load_pretrained(settings.model, _HEAD, device, job.seed, id2label=dict(enumerate(relations)))
+        pretrained = Pretrained.load(settings.model, _HEAD, job.context, job.seed, id2label=dict(enumerate(relations)))
         encoder, model = TextEncoder(pretrained, _SENTENCE_TOKENS), pretrained.model
 
         def parts() -> Iterator[Examples]:
@@ -87,7 +84,7 @@ class RelationDetector:
                 yield Examples(encoder.tokens(batch["sentence"].to_pylist()), Ragged.of(labels))
 
         def loss_of(batch: Examples) -> torch.Tensor:
-            labels = torch.as_tensor(batch.targets.values, dtype=torch.long, device=device)
+            labels = torch.as_tensor(batch.targets.values, dtype=torch.long, device=model.device)
             logits = encoder.run(batch.sources)[0].logits.float()
             return torch.nn.functional.cross_entropy(logits, labels, label_smoothing=settings.training.label_smoothing)
 
@@ -98,7 +95,7 @@ class RelationDetector:
 
     @classmethod
     def load(cls, folder: Path, context: Context) -> Self:
-        return cls(TextEncoder(load_pretrained(folder, _HEAD, pick_device(context.device)), _SENTENCE_TOKENS))
+        return cls(TextEncoder(Pretrained.load(folder, _HEAD, context), _SENTENCE_TOKENS))
 
     def save(self, folder: Path) -> None:
         self._encoder.pretrained.save(folder)

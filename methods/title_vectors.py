@@ -6,9 +6,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from harness.neural.devices import pick_device
 from harness.neural.encoder import Pooling, TextEncoder
-from harness.neural.pretrained import MODEL, load_pretrained
+from harness.neural.pretrained import MODEL, Pretrained
 from harness.prose import name_of
 from harness.retriever import Context, Session
 from harness.settings import Settings
@@ -24,8 +23,7 @@ class TitleEncoderSettings(Settings):
 
 
 def title_embedder(session: Session, settings: TitleEncoderSettings, context: Context) -> Embed:
-    with context.reporter.untimed():
-        # The seed matters only to a random model, which must be the same one in every session.
-        pretrained = load_pretrained(settings.encoder, "AutoModel", pick_device(context.device), session.seed)
+    # The seed matters only to a random model, which must be the same one in every session.
+    pretrained = Pretrained.load(settings.encoder, "AutoModel", context, session.seed)
     encoder = TextEncoder(pretrained, _TITLE_TOKENS)
     return lambda numbers: encoder.vectors([name_of(session.corpus, number) for number in numbers], settings.pooling)

@@ -49,6 +49,10 @@ class Analysis:
         """In the order of `measures`."""
         return row.estimates(lambda repeat: self.summary(repeat).figures)
 
+    def means(self, rows: Sequence[Row]) -> np.ndarray:
+        """By (row, measure), with NaN where one is undefined."""
+        return np.array([row.means(lambda repeat: self.summary(repeat).figures) for row in rows])
+
     @cached_property
     def pages(self) -> pd.Index:
         return pd.Index(sorted(set(self.rows[0].repeats[0].queries["gold_page"])))
@@ -69,7 +73,7 @@ class Analysis:
 
     def marks(self, rows: Sequence[Row], reference: Row, inference: Inference) -> list[list[str]]:
         """▲ or ▼ where a figure is significantly higher or lower than the reference's."""
-        means = np.array([[estimate.mean for estimate in self.estimates(row)] for row in rows], float)
+        means = self.means(rows)
         signs = np.where(means > means[rows.index(reference)], "▲", "▼")
         return np.where(inference.corrected(self.test) < statistics.ALPHA, signs, "").tolist()
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from harness.data.store import Store
-from harness.errors import UserError, unknown
+from harness.errors import UserError, require_known, unknown
 from reports import published
 from reports.analysis import Analysis, default_reference
 from reports.comparison import Comparison, compare
@@ -61,8 +61,7 @@ def _check(options: ReportOptions, repeats: Sequence[Repeat], rows: Sequence[Row
     if options.reference and options.reference not in names:
         raise unknown("row", options.reference, {alias for row in rows for alias in _aliases(row)[:2]})
     settings = {key for repeat in repeats for key in repeat.record.settings}
-    if strays := [key for key in options.recall_by if key not in settings]:
-        raise unknown("setting", strays[0], settings)
+    require_known("setting", options.recall_by, settings)
     for name in options.cases:
         if not any(named_queries(repeat.queries, name).any() for repeat in repeats):
             raise UserError(f"No run has the query {name!r}. Give --case an id from a run's queries.parquet.")

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-from harness.errors import unknown
+from harness.errors import require_known
 from harness.storage import replacing
 from reports.formats import csv, html, latex, markdown
 from reports.report import Report
@@ -60,8 +60,7 @@ FORMATS: dict[str, Callable[[Report], Files]] = {"latex": _latex, "markdown": _m
 
 
 def check_formats(formats: Collection[str]) -> None:
-    if strays := [name for name in formats if name not in FORMATS]:
-        raise unknown("format", strays[0], FORMATS)
+    require_known("format", formats, FORMATS)
 
 
 def write_report(report: Report, folder: Path, formats: Collection[str] = tuple(FORMATS)) -> list[Path]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from harness.errors import UserError, unknown
-from harness.metrics.ranking import CUTOFFS, score_ranking
+from harness.metrics.ranking import metric_names
 from harness.running.record import RunRecord, Summary
 from harness.running.runner import Run
 
@@ -48,7 +48,7 @@ class Objective:
 
     def check(self, run: Run) -> None:
         """Refuse what would still be undefined when a trial has finished."""
-        if self.metric and self.metric not in (metrics := score_ranking([], [], CUTOFFS, run.plan.depth)):
+        if self.metric and self.metric not in (metrics := metric_names(run.plan.depth)):
             raise unknown("metric", self.metric, metrics, advice="A deeper one needs a greater evaluation.depth.")
         sizes = [len(run.benchmark.query_indices("validation", session)) for session in run.benchmark.sessions]
         shape = Summary.of([[1.0 if size else None for size in sizes[: t + 1]] for t in range(len(sizes))])

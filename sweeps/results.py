@@ -12,8 +12,8 @@ from harness.settings import nest
 from harness.spaces import Space
 from harness.storage import replacing
 from sweeps.objectives import Objective
+from sweeps.parameters import settings_of
 from sweeps.plots import sweep_plots
-from sweeps.space import settings_of
 from sweeps.study import COUNTED, Fate, Study, fate_of, origin_of
 
 BEST = "best.yaml"

@@ -17,7 +17,7 @@ from harness.spaces import Space
 from harness.storage import read_versioned, write_json
 from harness.workspace import Workspace
 from sweeps.objectives import Objective
-from sweeps.space import distributions, grid
+from sweeps.parameters import distributions, grid
 
 FORMAT_VERSION = 1
 

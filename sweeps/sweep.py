@@ -18,8 +18,9 @@ from harness.spaces import Space
 from harness.workspace import Workspace
 from sweeps.mirror import Mirror
 from sweeps.objectives import Objective
+from sweeps.parameters import grid, settings_of
 from sweeps.results import Results, shown
-from sweeps.space import default_space, grid, settings_of
+from sweeps.space import default_space
 from sweeps.storage import open_storage
 from sweeps.study import Claim, Fate, Sampler, Study
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from baselines.lexical.analysis import terms
 from harness.documents import Page, Provenance
-from harness.prose import words
+from harness.prose import holds_phrase
 from harness.settings import Settings
 
 
@@ -47,10 +47,8 @@ def positive_passage(page: Page, cited: Provenance, answers: Sequence[str], sett
         before = replace(page, paragraphs=(*page.paragraphs[:paragraph], page.paragraphs[paragraph][:character]))
         if (part := len(before.text.split()) // settings.words) < len(passages):
             return passages[part]
-    wanted = [f" {' '.join(found)} " for answer in answers if (found := words(answer))]
-    texts = (f" {' '.join(words(passage.text))} " for passage in passages)
-    holding = (passage for passage, text in zip(passages, texts, strict=True) if any(map(text.count, wanted)))
-    return next(holding, passages[0]) if wanted else passages[0]
+    holding = (each for each in passages if any(holds_phrase(each.text, answer) for answer in answers))
+    return next(holding, passages[0])
 
 
 def closest_passage(page: Page, query: str, settings: PassageSettings) -> Passage:

@@ -10,8 +10,9 @@ from pydantic import Field
 
 from baselines.dense.encoders import DualEncoder, EncoderSettings
 from baselines.dense.index import ExactIndex, FaissIndex, IndexSettings, Shard, require_faiss
-from baselines.dense.pairs import DensePair, PretrainingPairSettings, labelled_dense_pairs, pretraining_dense_pairs
+from baselines.dense.pairs import DensePair, labelled_dense_pairs
 from baselines.dense.passages import PassageSettings, passages_of
+from baselines.dense.pretraining import PretrainingPairSettings, pretraining_dense_pairs
 from harness.arrays import Ragged
 from harness.documents import Corpus, Query
 from harness.errors import DivergedError, UserError

@@ -11,11 +11,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from harness.arrays import Ragged
-from harness.neural.devices import pick_device
 from harness.neural.encoder import Pooling, in_batches, pooled
 from harness.neural.forward import padded
 from harness.neural.packing import length_groups
-from harness.neural.pretrained import MODEL, Pretrained, load_pretrained
+from harness.neural.pretrained import MODEL, Pretrained
 from harness.retriever import Context
 from harness.settings import Settings
 
@@ -52,16 +51,14 @@ class Tower(nn.Module):
     @classmethod
     def start(cls, settings: TowerSettings, context: Context, seed: int, model: str | None = None) -> Self:
         shape = {"num_hidden_layers": 0} if settings.kind == "bow" else {}
-        with context.reporter.untimed():
-            device = pick_device(context.device)
-            loaded = load_pretrained(model or settings.model, "AutoModel", device, seed, **shape)
+        loaded = Pretrained.load(model or settings.model, "AutoModel", context, seed, **shape)
         torch.manual_seed(seed)
-        body = loaded.model if settings.pretrained else type(loaded.model)(loaded.model.config).to(device)
+        body = loaded.model if settings.pretrained else type(loaded.model)(loaded.model.config).to(loaded.model.device)
         return cls(Pretrained(body, loaded.tokenizer), settings)
 
     @classmethod
     def load(cls, folder: Path, settings: TowerSettings, context: Context) -> Self:
-        tower = cls(load_pretrained(folder, "AutoModel", pick_device(context.device)), settings)
+        tower = cls(Pretrained.load(folder, "AutoModel", context), settings)
         tower.head.load_state_dict(load_file(folder / _HEAD))
         return tower
 

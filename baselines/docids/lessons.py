@@ -13,7 +13,7 @@ from harness.neural.pairs import MIN_BLEU, single_page_pairs
 from harness.neural.query_generator import QueryGenerator
 from harness.reporter import Reporter
 from harness.retriever import Ranking, Session
-from harness.streams import chunks
+from harness.streams import chunks, evenly_spaced
 
 _CHECKED_PAGES = 256  # of the old ones, and of the new
 _UNDERTRAINED = 50
@@ -66,7 +66,7 @@ class Lessons:
         groups = {"old": range(session.new.start), "new": session.new}
         with self.reporter.untimed():
             for name, pages in groups.items():
-                if checked := pages[:: -(-len(pages) // _CHECKED_PAGES) or 1]:
+                if checked := evenly_spaced(pages, _CHECKED_PAGES):
                     rankings = rank(self.model.page_inputs(session.corpus[number] for number in checked), 1)
                     hits = [[hit.page for hit in got] == [page] for page, got in zip(checked, rankings, strict=True)]
                     found[name] = 100 * float(np.mean(hits))

@@ -14,9 +14,8 @@ from harness.arrays import Ragged
 from harness.documents import Page
 from harness.neural.backbone import Seq2SeqSettings, likelihood
 from harness.neural.codec import Codec
-from harness.neural.devices import pick_device
 from harness.neural.examples import Examples
-from harness.neural.pretrained import Pretrained, load_pretrained, require_positions
+from harness.neural.pretrained import Pretrained, require_positions
 from harness.neural.stepping import require_own_decoder
 from harness.neural.training import Gradient, Job, TrainingSettings, train
 from harness.neural.weights import trainable_copy, trainable_weights, variant
@@ -45,14 +44,13 @@ class DocidModel:
 
     @classmethod
     def start(cls, settings: DocidModelSettings, context: Context, seed: int) -> Self:
-        with context.reporter.untimed():
-            pretrained = load_pretrained(settings.model, "AutoModelForSeq2SeqLM", pick_device(context.device), seed)
+        pretrained = Pretrained.load(settings.model, "AutoModelForSeq2SeqLM", context, seed)
         table = pretrained.model.get_input_embeddings().weight
         return cls(pretrained, table[[pretrained.model.config.decoder_start_token_id]], table[:0], settings)
 
     @classmethod
     def load(cls, folder: Path, settings: DocidModelSettings, context: Context) -> Self:
-        pretrained = load_pretrained(folder / "backbone", "AutoModelForSeq2SeqLM", pick_device(context.device))
+        pretrained = Pretrained.load(folder / "backbone", "AutoModelForSeq2SeqLM", context)
         tables = {
             name: rows.to(pretrained.model.device, copy=True) for name, rows in load_file(folder / _TABLES).items()
         }

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from baselines.lexical.analysis import terms
-from harness.arrays import Ragged, offsets_of
+from harness.arrays import Ragged, load_array, offsets_of
 from harness.streams import chunks
 
 _PAGES_AT_ONCE = 2048
@@ -60,7 +60,7 @@ class TermCounts:
     def load(self, folder: Path) -> None:
         stored = json.loads((folder / "terms.json").read_text())
         self.vocabulary = {term: column for column, term in enumerate(stored["terms"])}
-        arrays = tuple(np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c")) for name in _ARRAYS)
+        arrays = tuple(load_array(folder / f"{name}.npy") for name in _ARRAYS)
         self.matrix = sparse.csc_array(arrays, shape=(stored["pages"], len(self.vocabulary)))
 
 

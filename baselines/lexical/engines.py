@@ -15,6 +15,8 @@ from harness.arrays import Ragged
 from harness.documents import Page
 from harness.retriever import Hit
 
+ANSERINI_K1, ANSERINI_B = 0.9, 0.4
+
 _ENTRIES_AT_ONCE = 2**22
 _TERMS_REMEMBERED_BYTES = 2**29
 

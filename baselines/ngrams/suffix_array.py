@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydivsufsort import divsufsort
 
-from harness.arrays import Ragged
+from harness.arrays import Ragged, load_array
 
 _FREQUENT = 512  # what is worked out for an n-gram with more occurrences is remembered
 _REMEMBERED = 4096
@@ -54,7 +54,7 @@ class SuffixArray:
 
     @classmethod
     def open(cls, folder: Path, boundary: int) -> Self:
-        return cls(Ragged.open(folder / "pages"), np.asarray(np.load(folder / "suffixes.npy", mmap_mode="c")), boundary)
+        return cls(Ragged.open(folder / "pages"), load_array(folder / "suffixes.npy"), boundary)
 
     def save(self, folder: Path) -> None:
         self.pages.save(folder / "pages")

@@ -29,7 +29,7 @@ def describe(data: "Data", split: "SplitSettings", as_json: bool) -> None:
     resolved = f" ({manifest.anchors / manifest.links:.1%} of the links)" if manifest.links else ""
     order = f"split seed {split.seed}" if split.order == "random" else f"in the order of its {manifest.arrival}"
     print_table(
-        f"{data.name}{' (synthetic)' * manifest.synthetic}: {manifest.pages:,} pages, "
+        f"{data.title}: {manifest.pages:,} pages, "
         f"{manifest.anchors:,} anchors{resolved}, {order}, scored by {manifest.metric}",
         ["Data set", "Task", "R0", "Validation", *(f"Q{session}" for session in range(len(size.pages)))],
         [[name, size.datasets[name].task, *(count or "–" for count in row)] for name, row in counts.items()],

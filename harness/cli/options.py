@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from harness.errors import UserError
+
 if TYPE_CHECKING:
     from harness.reporter import Reporter
     from harness.running.record import RunRecord
@@ -49,6 +51,11 @@ def open_tracker(workspace: "Workspace", reporter: "Reporter") -> "Tracker":
         return run_figures(record, folder)
 
     return Tracker(workspace, reporter, illustrate)
+
+
+def require_folder(out: Path | None) -> None:
+    if out and out.is_file():
+        raise UserError(f"{out} is a file. Give --out a folder.")
 
 
 def listed(names: str) -> list[str]:

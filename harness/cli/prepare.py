@@ -82,12 +82,12 @@ def _read_options(
     """None if nothing was said, so that what was said before still holds."""
     from harness.data.layouts.folder import task_named
     from harness.data.source import ReadOptions
-    from harness.metrics.ranking import CUTOFFS, score_ranking
+    from harness.metrics.ranking import metric_names
 
     if malformed := [column for column in columns if not all(column.partition("="))]:
         raise UserError(f"Cannot read --column {malformed[0]!r}. Write role=name, such as --column text=abstract.")
     if metric := plain["metric"]:
-        if metric not in (metrics := score_ranking([], [], CUTOFFS)):
+        if metric not in (metrics := metric_names()):
             raise unknown("metric", metric, metrics)
         if (cutoff := int(metric.partition("@")[2] or 0)) > (plain["depth"] or 10):
             plain["depth"] = cutoff

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from harness.cli import options
-from harness.errors import UserError
 
 if TYPE_CHECKING:
     from harness.reporter import Reporter
@@ -44,8 +43,7 @@ def report(
 
     place, wanted = options.open_workspace(workspace), options.listed(formats.lower())
     check_formats(wanted)
-    if out.is_file():
-        raise UserError(f"{out} is a file. Give --out a folder.")
+    options.require_folder(out)
     chosen = ReportOptions(metric, reference, test, cases or (), options.listed(recall_by), with_paper)
     with Display().active() as display, tempfile.TemporaryDirectory() as downloads:
         folders, notes = [folder for name in runs or [] for folder in find_runs(place, name)], list[str]()

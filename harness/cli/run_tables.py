@@ -34,9 +34,8 @@ def show_plan(job: Run, force: bool, as_json: bool) -> None:
     ]
     title = f"{config.name} under {config.profile} (* changed by you; settings without effect are left out)"
     print_table(title, ["Setting", "Value", "Meaning"], settings, text_columns=3)
-    data_name = job.data.name + (" (synthetic)" if job.data.store.manifest.synthetic else "")
     rows = [list(stage.values()) for stage in stages]
-    print_table(f"Stages on {data_name}", ["Session", "Pages", "Training", "Evaluation"], rows)
+    print_table(f"Stages on {job.data.title}", ["Session", "Pages", "Training", "Evaluation"], rows)
 
 
 def _row(name: str, matrix: Matrix) -> list[str]:
@@ -62,14 +61,13 @@ def show_result(record: RunRecord, folder: Path, mlflow_run_id: str | None, as_j
     if as_json:
         print_json(result_json(record, folder, mlflow_run_id))
         return
-    summary, queries = record.summary(), record.settings["evaluation.queries"]
-    data = record.data.name + (" (synthetic)" if record.data.synthetic else "")
+    summary, queries, data = record.summary(), record.settings["evaluation.queries"], record.data
     times = [
         ["training (m:ss)", *(duration(cost.train_seconds) for cost in record.costs)],
         ["search (m:ss)", *(duration(cost.search_seconds) for cost in record.costs)],
     ]
     print_table(
-        f"{record.name} on {data}: {record.data.metric} (%), {queries} queries, {record.search_mode} search",
+        f"{record.name} on {data.title}: {data.metric} (%), {queries} queries, {record.search_mode} search",
         ["", *(f"VP{result.session}" for result in record.sessions), "AP ↑", "BWT ↓", "FWT ↑"],
         [_row(*item) for item in record.dataset_matrices().items()],
         [_row(*item) for item in record.task_matrices().items()],

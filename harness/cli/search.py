@@ -52,6 +52,5 @@ def search(
         print_json({"run": record.id, "synthetic": record.data.synthetic, "hits": hits})
         return
     rows = [[rank, hit["title"], hit["id"], hit["session"], f"{hit['score']:.3f}"] for rank, hit in enumerate(hits, 1)]
-    title = f"{record.name}, {len(restored.corpus):,} pages of {record.data.name}"
-    title += " (synthetic)" * record.data.synthetic + ": nothing found" * (not hits)
+    title = f"{record.name}, {len(restored.corpus):,} pages of {record.data.title}" + ": nothing found" * (not hits)
     print_table(title, ["Rank", "Title", "Id", "Session", "Score"], rows, text_columns=3)

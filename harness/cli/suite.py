@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from harness.cli import options
-from harness.errors import UserError, unknown
+from harness.errors import unknown
 
 if TYPE_CHECKING:
     from harness.reporter import Reporter
@@ -49,8 +49,7 @@ def suite(
 
     flags = {"data": data, "profile": profile, "seeds": seeds, "split_seeds": split_seeds}
     place, pool = options.open_workspace(workspace), Workers(workers, ray, cpus, gpus, device)
-    if out and out.is_file():
-        raise UserError(f"{out} is a file. Give --out a folder.")
+    options.require_folder(out)
     with Display().active() as display:
         chosen, report = read_suite(_file_of(name), options.given_values(config, assignments, flags)), None
         if dry_run:

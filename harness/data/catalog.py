@@ -48,6 +48,15 @@ class Data:
     name: str
     store: Store
 
+    @property
+    def title(self) -> str:
+        return data_title(self.name, self.store.manifest.synthetic)
+
+
+def data_title(name: str, synthetic: bool) -> str:
+    """Generated data says so wherever a person reads its name."""
+    return name + " (synthetic)" * synthetic
+
 
 def demo_name(pages: int, seed: int) -> str:
     return "demo" + (f"-{pages}" if pages != generate.DEFAULT_PAGES else "") + (f"-seed{seed}" if seed else "")

@@ -43,6 +43,14 @@ def encoding_of(start: bytes) -> str:
     return json.detect_encoding(start)
 
 
+def _unreadable(path: Path, error: OSError) -> FileError:
+    return FileError(path, None, f"cannot be read ({error.strerror}). Check the path.")
+
+
+def damaged(path: Path, line: int | None, error: Exception) -> FileError:
+    return FileError(path, line, f"the file is cut short or damaged ({error}). Download or copy it again.")
+
+
 @contextmanager
 def _opened(path: Path, encoding: str | None) -> Iterator[tuple[IO[bytes], IO[str]]]:
     """The file as stored, for its position, and as text."""
@@ -50,7 +58,7 @@ def _opened(path: Path, encoding: str | None) -> Iterator[tuple[IO[bytes], IO[st
         try:
             stored = stream = stack.enter_context(path.open("rb"))
         except OSError as error:
-            raise FileError(path, None, f"cannot be read ({error.strerror}). Check the path.") from error
+            raise _unreadable(path, error) from error
         for magic, decompress in _DECOMPRESSORS.items():
             if stored.peek(8).startswith(magic):
                 stream = stack.enter_context(decompress(stored))
@@ -96,8 +104,7 @@ def read_lines(
                 if keep_blank or (line and not line.isspace()):
                     yield number, line
     except (EOFError, zlib.error, lzma.LZMAError, OSError, UnicodeError) as error:
-        problem = f"the file is cut short or damaged ({error}). Download or copy it again."
-        raise FileError(path, number or None, problem) from error
+        raise damaged(path, number or None, error) from error
 
 
 def parse_record(line: str) -> Record:
@@ -149,7 +156,7 @@ def read_text(path: Path) -> str:
         stored = path.read_bytes()
         return stored.decode(encoding_of(stored[:4]))
     except OSError as error:
-        raise FileError(path, None, f"cannot be read ({error.strerror}). Check the path.") from error
+        raise _unreadable(path, error) from error
     except UnicodeDecodeError as error:
         line = stored.count(b"\n", 0, error.start) + 1
         raise _misread(path, line, stored[error.start]) from error

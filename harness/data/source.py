@@ -11,6 +11,7 @@ from harness.data.kilt_records import PageRecord, QueryRecord
 from harness.data.lines import Advance
 from harness.data.store import Arrival, Tally
 from harness.hashing import digest
+from harness.storage import file_stamp
 from harness.tasks import Task
 
 Split = Literal["train", "dev"]
@@ -72,9 +73,8 @@ class Source:
     noted: list[Tally] = field(default_factory=list)
 
     def signature(self) -> str:
-        """Changes whenever a file does, without reading 37 GB. No tool can set a file's ctime back."""
-        states = [(file.name, file.stat()) for file in self.files]
-        stamps = [(name, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for name, state in states]
+        """Changes whenever a file does, without reading 37 GB."""
+        stamps = [(file.name, *file_stamp(file)) for file in self.files]
         return digest(
             stamps, self.options.model_dump(mode="json"), self.synthetic, [each.file for each in self.dropped]
         )

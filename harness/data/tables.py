@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.data.lines import MAX_LINE_BYTES, Advance, read_lines, read_records
+from harness.data.lines import MAX_LINE_BYTES, Advance, damaged, read_lines, read_records
 from harness.errors import FileError
 
 Row = dict[str, Any]
@@ -108,10 +108,7 @@ class Table:
         try:
             return pq.ParquetFile(self.path)
         except (OSError, pa.ArrowException) as error:
-            raise self._damaged(error) from error
-
-    def _damaged(self, error: Exception) -> FileError:
-        return FileError(self.path, None, f"the file is cut short or damaged ({error}). Download or copy it again.")
+            raise damaged(self.path, None, error) from error
 
     def _parquet_rows(self, advance: Advance) -> Iterator[tuple[int, Row]]:
         file, number = self._parquet(), 0
@@ -121,7 +118,7 @@ class Table:
                     yield (number := number + 1), {role: record[column] for role, column in self.columns.items()}
                 advance(self.path.stat().st_size * len(batch) / file.metadata.num_rows)
         except (OSError, pa.ArrowException) as error:
-            raise self._damaged(error) from error
+            raise damaged(self.path, None, error) from error
 
     def _delimited_rows(self, advance: Advance) -> Iterator[tuple[int, Row]]:
         csv.field_size_limit(MAX_LINE_BYTES)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from harness.config import ProtocolSettings
 from harness.data.benchmark import Benchmark, Role
-from harness.errors import UserError, unknown
+from harness.errors import UserError, require_known
 from harness.exchange import trec
 from harness.exchange.layout import (
     KILT_SUFFIX,
@@ -53,8 +53,7 @@ def _write_trec(rows: Sequence[pd.Series], stem: str, tag: str) -> None:
 
 def export_run(run_folder: Path, folder: Path, formats: Collection[str] = FORMATS) -> None:
     """After each session and for each data set, the rankings of all queries so far, and their gold."""
-    if strays := [name for name in formats if name not in FORMATS]:
-        raise unknown("format", strays[0], FORMATS)
+    require_known("format", formats, FORMATS)
     require_empty(folder)
     record = RunRecord.read(run_folder)
     if record.status != "finished":

@@ -150,8 +150,7 @@ def _stored(record: RunRecord, sheets: ScoreSheets, workspace: Workspace) -> Pat
     place = workspace.runs / record.id
     with workspace.lock(f"run-{record.id}"):
         if (place / RECORD).exists():
-            earlier = RunRecord.read(place)
-            record.replaces = [*earlier.replaces, earlier.uid]
+            record.replaces = RunRecord.read(place).lineage
         draft = empty_folder(workspace.runs / ".drafts" / record.id)
         sheets.write(draft)
         write_extracts(record, draft)

@@ -72,3 +72,8 @@ def score_ranking(
         scores[f"ndcg@{NDCG_CUTOFF}"] = ndcg(ranking, relevant, NDCG_CUTOFF)
     scores["mrr"] = reciprocal_rank(ranking, relevant)
     return scores
+
+
+def metric_names(depth: int | None = None) -> list[str]:
+    """What a run that searches to `depth` is scored by."""
+    return list(score_ranking([], [], CUTOFFS, depth))

@@ -1,6 +1,7 @@
 """A sequence-to-sequence model with its docids: all that a retriever which generates titles needs."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -10,16 +11,17 @@ from pydantic import Field
 
 from harness.arrays import Ragged
 from harness.documents import Query
+from harness.neural.batching import length_batches
 from harness.neural.codec import Codec
-from harness.neural.devices import pick_device
 from harness.neural.docids import Docids, TitleSpeller
 from harness.neural.examples import Examples
 from harness.neural.forward import sequence_logits, sequence_loss
 from harness.neural.network import is_supported
 from harness.neural.pairs import Pair
-from harness.neural.pretrained import MODEL, Pretrained, load_pretrained, require_positions
-from harness.neural.search import EncoderCache, Searcher, SearchSettings, length_batches
+from harness.neural.pretrained import MODEL, Pretrained, require_positions
+from harness.neural.search import EncoderCache, Searcher, SearchSettings
 from harness.neural.training import PLAIN, Job, Objective, TrainingSettings, train
+from harness.neural.weights import trainable_copy
 from harness.prose import name_of
 from harness.retriever import Context, Session
 from harness.settings import Settings
@@ -70,11 +72,12 @@ def likelihood(model: Any, settings: TrainingSettings) -> Objective:
 
 
 class Backbone:
-    """`model` is frozen. Training works on a variant of it, which the caller may then put in its place."""
+    """`model` is frozen. Training works on a variant of it."""
 
     def __init__(self, pretrained: Pretrained, docids: Docids, settings: BackboneSettings, context: Context) -> None:
         self.model, self.docids = pretrained.model, docids
         self.tokenizer, self._reporter = pretrained.tokenizer, context.reporter
+        self._trains_embeddings = settings.train_embeddings
         config = self.model.config
         require_positions(self.model, settings.input_tokens, "backbone.input_tokens")
         if not is_supported(self.model):
@@ -89,13 +92,12 @@ class Backbone:
 
     @classmethod
     def start(cls, settings: BackboneSettings, context: Context, seed: int = 0) -> Self:
-        with context.reporter.untimed():
-            pretrained = load_pretrained(settings.source, "AutoModelForSeq2SeqLM", pick_device(context.device), seed)
+        pretrained = Pretrained.load(settings.source, "AutoModelForSeq2SeqLM", context, seed)
         return cls(pretrained, Docids.of(Ragged.of([])), settings, context)
 
     @classmethod
     def load(cls, folder: Path, settings: BackboneSettings, context: Context) -> Self:
-        pretrained = load_pretrained(folder / "backbone", "AutoModelForSeq2SeqLM", pick_device(context.device))
+        pretrained = Pretrained.load(folder / "backbone", "AutoModelForSeq2SeqLM", context)
         return cls(pretrained, Docids.open(folder / "docids"), settings, context)
 
     def save(self, folder: Path) -> None:
@@ -124,6 +126,13 @@ class Backbone:
         encoded = self.codec.inputs([pair.text for pair in pairs], [pair.focus for pair in pairs])
         targets = [self.docids.target(pair.pages, self.punctuation) for pair in pairs]
         return Examples(Ragged.of(encoded.tokens), Ragged.of(targets)), encoded.truncated
+
+    @contextmanager
+    def training(self) -> Iterator[Any]:
+        """Yields a copy to train in full, which then takes the place of `model`."""
+        model = trainable_copy(self.model, self._trains_embeddings)
+        yield model
+        self.model = model.requires_grad_(False)
 
     def fit(self, model: Any, pairs: Iterable[Pair], settings: TrainingSettings, job: Job) -> None:
         """Train `model`, a variant of the backbone, to generate each pair's docids from its text."""

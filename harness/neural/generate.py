@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from harness.arrays import Ragged
-from harness.errors import DivergedError
+from harness.errors import scores_not_finite
 from harness.neural.beam import Hypothesis, Rules
 from harness.neural.forward import padded
 from harness.neural.trie import NO_PAGE, ROOT, Trie
@@ -44,7 +44,7 @@ def generate_sequences(
 
     def end_at_either_token(prefixes: Tensor, scores: Tensor) -> Tensor:
         if scores.isnan().any():
-            raise DivergedError("The model's scores are not finite. Train it again with a lower learning rate.")
+            raise scores_not_finite()
         last = (prefixes == separator).sum(1) + 1 >= rules.docids
         scores[last, end] = torch.logaddexp(scores[last, end], scores[last, separator])
         scores[last, separator] = -torch.inf

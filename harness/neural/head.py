@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from harness.errors import DivergedError
+from harness.errors import scores_not_finite
 from harness.neural.linear import linear, uses_onednn
 
 _CPU_TOKENS_AT_ONCE = 1024  # so that the passes of the softmax stay in the processor's cache
@@ -30,7 +30,7 @@ class Head:
         chosen = logits.T.gather(1, tokens if self._columns is None else self._columns[tokens])
         chosen -= torch.stack([_logsumexp_in_place(block) for block in logits.split(self._block)], 1).logsumexp(1, True)
         if not chosen.isfinite().all():
-            raise DivergedError("The model's scores are not finite. Train it again with a lower learning rate.")
+            raise scores_not_finite()
         return chosen
 
     def _products(self, hidden: Tensor) -> Tensor:

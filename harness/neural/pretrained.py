@@ -9,6 +9,8 @@ import torch
 from harness.errors import UserError, unknown
 from harness.hashing import digest, file_digest
 from harness.neural import tiny
+from harness.neural.devices import pick_device
+from harness.retriever import Context
 from harness.settings import Refers
 
 Head = Literal["AutoModel", "AutoModelForSeq2SeqLM", "AutoModelForSequenceClassification"]
@@ -54,6 +56,12 @@ MODEL = Refers(revision)
 class Pretrained:
     model: Any
     tokenizer: Any
+
+    @classmethod
+    def load(cls, name: str | Path, head: Head, context: Context, seed: int = 0, **config: Any) -> "Pretrained":
+        """On the run's device. It may be a download, so it is no part of the method's cost."""
+        with context.reporter.untimed():
+            return load_pretrained(name, head, pick_device(context.device), seed, **config)
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)

@@ -10,13 +10,12 @@ from pydantic import Field
 from harness.arrays import Ragged
 from harness.documents import Corpus, Page
 from harness.neural.backbone import Seq2SeqSettings, likelihood
+from harness.neural.batching import by_length
 from harness.neural.codec import Codec
-from harness.neural.devices import pick_device
 from harness.neural.examples import Examples
 from harness.neural.network import network_of
 from harness.neural.pairs import Pair
-from harness.neural.pretrained import Pretrained, load_pretrained
-from harness.neural.search import length_batches
+from harness.neural.pretrained import Pretrained
 from harness.neural.stepping import Stepper
 from harness.neural.training import Job, TrainingSettings, train
 from harness.neural.weights import trainable_copy
@@ -66,7 +65,7 @@ class QueryGenerator:
 
     @classmethod
     def load(cls, folder: Path, settings: GeneratorSettings, context: Context) -> Self:
-        return cls(load_pretrained(folder, "AutoModelForSeq2SeqLM", pick_device(context.device)), settings)
+        return cls(Pretrained.load(folder, "AutoModelForSeq2SeqLM", context), settings)
 
     def save(self, folder: Path) -> None:
         self._pretrained.save(folder)
@@ -75,11 +74,12 @@ class QueryGenerator:
     def sample(self, pages: Iterable[Page], seed: int) -> list[list[int]]:
         """A query for each page."""
         inputs, network = self._codec.openings(pages), network_of(self._pretrained.model, searching=True)
-        random, written = torch.Generator().manual_seed(seed), dict[int, list[int]]()
-        for rows in length_batches(inputs.lengths, 1, _BATCH_TOKENS):
-            stepper = Stepper(network, inputs.take(rows), self._settings.query_tokens)
-            written.update(zip(rows.tolist(), self._write(stepper, len(rows), random), strict=True))
-        return [written[row] for row in range(len(inputs))]
+        random = torch.Generator().manual_seed(seed)
+
+        def write(batch: Ragged) -> list[list[int]]:
+            return self._write(Stepper(network, batch, self._settings.query_tokens), len(batch), random)
+
+        return by_length(write, inputs, 1, _BATCH_TOKENS)
 
     def _write(self, stepper: Stepper, count: int, random: torch.Generator) -> list[list[int]]:
         end, written = self._pretrained.tokenizer.eos_token_id, [list[int]() for _ in range(count)]

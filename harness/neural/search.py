@@ -1,6 +1,5 @@
-"""Rankings from a model that generates titles: batching, the encoder's cache, and exact or fast decoding."""
+"""Rankings from a model that generates titles: the encoder's cache, and exact or fast decoding."""
 
-from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -8,6 +7,7 @@ import torch
 from pydantic import Field
 
 from harness.arrays import Ragged
+from harness.neural.batching import by_length
 from harness.neural.beam import BeamSearch, Hypothesis, Rules
 from harness.neural.decoder import StepDecoder
 from harness.neural.devices import mixed_precision
@@ -25,7 +25,6 @@ from harness.settings import Settings
 _CPU_ENCODER_TOKENS = 3072  # small enough for a layer's activations to stay in the processor's cache
 _FAST_MARGIN = 4.0  # in nats: 55 times less likely than the best
 _FLOORS = (-4.0, -12.0, -np.inf)  # in nats, and exact in float32; most queries' best title lies above the first
-_TOKENS_PER_BEAM = 4  # what a beam weighs in the token budget
 
 
 class SearchSettings(Settings):
@@ -63,17 +62,6 @@ def encode(encoder: Stack, batch: Ragged, device: torch.device) -> torch.Tensor:
     return torch.cat([run_stack(encoder, Packed(part, length_groups(part.lengths), device)) for part in parts])
 
 
-def length_batches(lengths: np.ndarray, beams: int, budget: int) -> Iterator[np.ndarray]:
-    """Rows of like length, sorted by it, as many at a time as fit the budget once padded."""
-    order = np.argsort(lengths, kind="stable")
-    while len(order):
-        fitting = max(1, budget // (lengths[order[-1]] + _TOKENS_PER_BEAM * beams))
-        # Equal shares, since a batch of a few stragglers would use the processor badly.
-        size = -(-len(order) // -(-len(order) // fitting))
-        yield order[-size:]
-        order = order[:-size]
-
-
 def _ranking(hypotheses: list[Hypothesis], docids: int) -> list[Hit]:
     if docids == 1:
         return [Hit(pages[0], score) for pages, score in hypotheses]
@@ -102,14 +90,14 @@ class Searcher:
         # `generate` copies each query's memory for every beam.
         budget = self._settings.batch_tokens // (1 if self._network else rules.beams)
         search = BeamSearch(trie, self._head(trie), rules, device) if self._network else None
-        rankings: dict[int, list[Hit]] = {}
-        for rows in length_batches(inputs.lengths, rules.beams, budget):
-            batch = inputs.take(rows)
+
+        def rank(batch: Ragged) -> list[list[Hit]]:
             found = (
                 self._decode(search, batch, rules) if search else search_by_generate(self._model, batch, trie, rules)
             )
-            rankings.update(zip(rows.tolist(), (_ranking(each, rules.docids)[:k] for each in found), strict=True))
-        return [rankings[row] for row in range(len(inputs))]
+            return [_ranking(hypotheses, rules.docids)[:k] for hypotheses in found]
+
+        return by_length(rank, inputs, rules.beams, budget)
 
     def _head(self, trie: Trie) -> Head:
         assert self._network is not None

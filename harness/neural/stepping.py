@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from harness.arrays import Ragged
-from harness.errors import DivergedError, UserError
+from harness.errors import UserError, scores_not_finite
 from harness.neural.decoder import StepDecoder
 from harness.neural.linear import linear
 from harness.neural.network import Network, is_supported
@@ -30,5 +30,5 @@ class Stepper:
         hidden = self._decoder.step(*(part.to(self.device) for part in (tokens, parents, queries, slots)))
         scores = linear(hidden, self._network.head_weight, self._network.head_bias).log_softmax(1)
         if scores[:, 0].isnan().any():  # one logit that is not finite spoils its whole row
-            raise DivergedError("The model's scores are not finite. Train it again with a lower learning rate.")
+            raise scores_not_finite()
         return scores

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from harness.arrays import Ragged, offsets_of
+from harness.arrays import Ragged, load_array, offsets_of
 
 ROOT = 0
 NO_PAGE = -1
@@ -52,8 +52,7 @@ class Trie:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        # Copy-on-write, since torch takes no read-only array.
-        return cls(*(np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c")) for name in _ARRAYS))
+        return cls(*(load_array(folder / f"{name}.npy") for name in _ARRAYS))
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -12,6 +12,7 @@ from harness.errors import FileError, UserError
 from harness.running.finding import run_folders
 from harness.running.record import RECORD, RunRecord
 from harness.running.stages import stage_name
+from harness.storage import set_aside
 from harness.workspace import Workspace
 
 
@@ -74,12 +75,8 @@ def free(workspace: Workspace, holding: Holding) -> bool:
     """False if a process has taken it up in the meantime."""
     try:
         with workspace.lock(holding.lock).acquire(blocking=False):
-            # Renamed first, since a folder that is half deleted must not keep its name.
-            outdated = holding.folder.with_name(f".{holding.folder.name.lstrip('.').partition('.')[0]}.outdated")
-            if outdated != holding.folder:
-                shutil.rmtree(outdated, ignore_errors=True)
-                holding.folder.rename(outdated)
-            shutil.rmtree(outdated, ignore_errors=True)
-    except (Timeout, FileNotFoundError):
+            was_there = holding.folder.exists()
+            shutil.rmtree(set_aside(holding.folder), ignore_errors=True)
+    except Timeout:
         return False
-    return True
+    return was_there

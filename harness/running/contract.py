@@ -17,6 +17,7 @@ from harness.reporter import Reporter
 from harness.retriever import Context, ContinualRetriever, Hit
 from harness.running.guard import checked_search
 from harness.running.runner import Run
+from harness.streams import evenly_spaced
 from harness.workspace import Workspace
 
 DATA = "demo-24"
@@ -57,7 +58,7 @@ class _Trial:
 
     def _queries(self, session: int) -> list[Query]:
         judged = [self._benchmark.judged("test", i) for i in range(session + 1)]
-        return [item.query for items in judged for item in items[:: -(-len(items) // _QUERIES_PER_SESSION) or 1]]
+        return [item.query for items in judged for item in evenly_spaced(items, _QUERIES_PER_SESSION)]
 
     def _search(self, retriever: ContinualRetriever, session: int) -> Rankings:
         return checked_search(retriever, self._queries(session), _DEPTH, self._benchmark.ends[session])

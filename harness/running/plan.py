@@ -6,7 +6,7 @@ from typing import Generic
 from harness.config import RunConfig
 from harness.errors import UserError
 from harness.hashing import digest
-from harness.metrics.ranking import CUTOFFS, score_ranking
+from harness.metrics.ranking import metric_names
 from harness.plugins import source_digest
 from harness.retriever import ContinualRetriever, Recipe
 from harness.running.stream import Stream
@@ -62,7 +62,7 @@ def plan_run(config: RunConfig, stream: Stream) -> Plan:
         for scope in Scope
     }
     depth = protocol.evaluation.depth or benchmark.store.manifest.depth
-    if (metric := benchmark.store.manifest.metric) not in score_ranking([], [], CUTOFFS, depth):
+    if (metric := benchmark.store.manifest.metric) not in metric_names(depth):
         raise UserError(
             f"This benchmark is scored by {metric}, which a depth of {depth} lacks. Raise evaluation.depth."
         )

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ValidationError
 
 from harness.data.benchmark import Benchmark
+from harness.data.catalog import data_title
 from harness.data.statistics import BenchmarkSize, benchmark_size
 from harness.errors import FileError
 from harness.metrics import continual
@@ -26,6 +27,10 @@ class DataInfo(BaseModel):
     synthetic: bool
     metric: str
     size: BenchmarkSize
+
+    @property
+    def title(self) -> str:
+        return data_title(self.name, self.synthetic)
 
     @classmethod
     def of(cls, name: str, benchmark: Benchmark) -> Self:
@@ -129,6 +134,11 @@ class RunRecord(BaseModel):
     @property
     def name(self) -> str:
         return self.label or "/".join(filter(None, [self.method, self.ablation]))
+
+    @property
+    def lineage(self) -> list[str]:
+        """What a new computation of this run `replaces`."""
+        return [*self.replaces, self.uid]
 
     @property
     def remarks(self) -> list[str]:

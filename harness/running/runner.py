@@ -127,7 +127,7 @@ class Run:
         return RunRecord(
             id=self.folder.name,
             uid=uuid.uuid4().hex,
-            replaces=[*earlier.replaces, earlier.uid] if earlier else [],
+            replaces=earlier.lineage if earlier else [],
             status="running",
             label=earlier.label if earlier else None,
             started_at=datetime.now(UTC),
@@ -158,7 +158,7 @@ class Run:
             result = _session_result(step, model, search, scores, len(judged), notices)
             if step.session < len(record.sessions) and record.sessions[step.session] != result:
                 # A stage was lost and computed again, so what trackers hold of this run no longer stands.
-                record.replaces, record.uid = [*record.replaces, record.uid], uuid.uuid4().hex
+                record.replaces, record.uid = record.lineage, uuid.uuid4().hex
                 del record.sessions[step.session :]
             if step.session == len(record.sessions):
                 record.sessions.append(result)

@@ -6,16 +6,12 @@ from pathlib import Path
 import pandas as pd
 
 from harness.data.benchmark import Benchmark, JudgedQuery
-from harness.metrics.ranking import CUTOFFS, score_ranking
-from harness.prose import words
+from harness.metrics.ranking import CUTOFFS, metric_names, score_ranking
+from harness.prose import holds_phrase
 from harness.retriever import Hit
 from harness.storage import replacing
 
 QUERY_KEY = ["dataset", "query_id"]
-
-
-def _spaced(text: str) -> str:
-    return " " + " ".join(words(text)) + " "
 
 
 class ScoreSheets:
@@ -23,7 +19,7 @@ class ScoreSheets:
 
     def __init__(self, benchmark: Benchmark, depth: int) -> None:
         self._benchmark, self._depth = benchmark, depth
-        self._metrics = list(score_ranking([], [], CUTOFFS, depth))
+        self._metrics = metric_names(depth)
         self._tables: dict[str, list[pd.DataFrame]] = {"queries": [], "rankings": [], "scores": []}
 
     def add(
@@ -65,7 +61,7 @@ class ScoreSheets:
             task=[str(item.query.task) for item in judged],
             evidence=[[[benchmark.page_id(page) for page in pages] for pages in item.evidence] for item in judged],
             contains_gold_title=[
-                any(_spaced(corpus.title(page)) in _spaced(item.query.text) for page in pages)
+                any(holds_phrase(item.query.text, corpus.title(page)) for page in pages)
                 for item, pages in zip(judged, gold, strict=True)
             ],
             gold_in_training=[bool(benchmark.trained_pages[pages].any()) for pages in gold],

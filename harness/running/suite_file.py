@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, NonNegativeInt, Val
 from harness.config import DEFAULT_PROFILE, RunConfig, known_keys, normal_key, resolve
 from harness.config_file import read_mapping
 from harness.errors import FileError, UserError, unknown
-from harness.metrics.ranking import CUTOFFS, score_ranking
+from harness.metrics.ranking import metric_names
 from harness.registry import load_method
 from harness.settings import Overrides, flatten
 
@@ -134,6 +134,6 @@ def read_suite(path: Path, overrides: Overrides) -> Suite:
     names = {name for run in runs for name in (run.label, run.config.name) if name}
     if file.report.reference not in (None, *names):
         raise FileError(path, None, f"report.reference: {unknown('run', file.report.reference or '', names)}")
-    if file.report.metric not in (None, *(metrics := score_ranking([], [], CUTOFFS))):
+    if file.report.metric not in (None, *(metrics := metric_names())):
         raise FileError(path, None, f"report.metric: {unknown('metric', file.report.metric or '', metrics)}")
     return Suite(path.stem, runs, file.report)

@@ -10,7 +10,7 @@ from harness.documents import Query
 from harness.prose import words
 from harness.retriever import Hit, Ranking
 from harness.settings import Settings
-from harness.tasks import Task, mention_span, without_markers
+from harness.tasks import Task, subject_of
 from methods.graft.name_index import NameIndex
 
 _ROUNDING = 1e-4  # of a probability that was computed in float32
@@ -32,8 +32,7 @@ class FusionSettings(Settings):
 
 def bonuses(query: Query, index: NameIndex, settings: FusionSettings) -> Bonuses:
     """The late bonus offsets the model's leaning to the pages that it was pre-trained and fine-tuned on."""
-    mention = mention_span(query.text)
-    text = words(without_markers(query.text[slice(*mention)] if mention else query.text))
+    text = words(subject_of(query.text))
     read = text[-settings.query_words :] if query.task is Task.DIALOGUE else text[: settings.query_words]
     earned = {
         page: settings.weight * evidence + settings.late_bonus * (page >= index.base_size)

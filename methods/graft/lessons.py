@@ -29,7 +29,7 @@ def lessons(
     replayed = _some_of(labelled, round(settings.mix.replay * len(session.new)), session.seed_for("replay"))
     context.reporter.measure("replayed_pairs", len(replayed))
     yield from table_pairs(replayed)
-    if not (settings.mix.new or settings.mix.old):
+    if not settings.mix.has_grafts:
         return
     lent = table_pairs(_some_of(labelled, settings.donors.queries, session.seed_for("templates")))
     templates = templates_by_page(lent, session.corpus, codec)

@@ -8,7 +8,6 @@ from harness.documents import Query
 from harness.neural.backbone import Backbone
 from harness.neural.search import Searcher
 from harness.neural.training import Job
-from harness.neural.weights import trainable_copy
 from harness.retriever import Context, ContinualRetriever, Labels, Outline, Ranking, Recipe, Session
 from harness.spaces import Range
 from methods.base_session import RECIPE, KeptLabels, learn_base_session, load_labels, save_labels
@@ -70,12 +69,11 @@ class Graft(ContinualRetriever):
         self._labels, self._searcher = {"pairs": labelled}, None
         backbone.add_titles(session)
         self._names.extend(session, self.context.reporter)
-        if "update" in settings.unused():
+        if settings.mix.is_empty:
             return
-        model = trainable_copy(backbone.model, settings.backbone.train_embeddings)
-        pairs = lessons(session, labelled, self._names, backbone.codec, settings, self.context)
-        backbone.fit(model, pairs, settings.update, Job.within(session, "update", self.context))
-        backbone.model = model.requires_grad_(False)
+        with backbone.training() as model:
+            pairs = lessons(session, labelled, self._names, backbone.codec, settings, self.context)
+            backbone.fit(model, pairs, settings.update, Job.within(session, "update", self.context))
 
     def search(self, queries: Sequence[Query], k: int) -> Sequence[Ranking]:
         backbone, inputs = self.backbone, self.backbone.inputs(queries)

@@ -22,6 +22,14 @@ class MixSettings(Settings):
     link_power: float = Field(0.5, ge=0, description="A page's share of the grafts is (1 + its in-links) to this power")
     alias_share: float = Field(0.6, ge=0, le=1, description="Grafts that name a page as its own text does")
 
+    @property
+    def has_grafts(self) -> bool:
+        return bool(self.new or self.old)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.has_grafts or self.replay)
+
 
 class DonorSettings(TitleEncoderSettings):
     nearest: int | None = Field(16, ge=1, description="The labelled pages that lend queries to one; null is all")
@@ -49,9 +57,8 @@ class GraftSettings(BaseSessionSettings):
         return self
 
     def unused(self) -> set[str]:
-        grafts = self.mix.new or self.mix.old
-        idle = set() if grafts else {"donors", "mix.link_power", "mix.alias_share"}
-        return super().unused() | idle | (set() if grafts or self.mix.replay else {"update"})
+        idle = set() if self.mix.has_grafts else {"donors", "mix.link_power", "mix.alias_share"}
+        return super().unused() | idle | ({"update"} if self.mix.is_empty else set())
 
 
 PROFILES: dict[str, Overrides] = {

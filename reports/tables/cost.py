@@ -39,7 +39,7 @@ def hardware_note(comparison: Comparison) -> str:
     results = (result for row in comparison.rows for repeat in row.repeats for result in repeat.record.sessions)
     machines = sorted({_hardware(result.environment) for result in results if result.cost and result.environment})
     if len(machines) > 1:
-        return f"The times are from different machines or shares of one, and cannot all be compared: {'; '.join(machines)}."
+        return f"The times are from unlike hardware, and cannot all be compared: {'; '.join(machines)}."
     return f"Measured on {machines[0]}." if machines else ""
 
 

@@ -103,7 +103,7 @@ def _known(value: float) -> Figure:
 def significance(analysis: Analysis) -> Table:
     inference, rows, reference = analysis.inference, analysis.rows, analysis.reference
     corrected = [inference.corrected(test) for test in ("randomisation", "t")]
-    means = np.array([[estimate.mean for estimate in analysis.estimates(row)] for row in rows], float)
+    means = analysis.means(rows)
     sections = []
     for name in _OVERALL:
         m, lines = analysis.measures.index(name), list[list[Cell]]()

@@ -10,8 +10,9 @@ from safetensors.torch import load_file, save_file
 from baselines.dense import retriever as dense
 from baselines.dense.encoders import in_batch_loss
 from baselines.dense.index import ExactIndex, FaissIndex, IndexSettings, Shard
-from baselines.dense.pairs import body_first_selection, inverse_cloze, labelled_dense_pairs, wiki_link_prediction
+from baselines.dense.pairs import labelled_dense_pairs
 from baselines.dense.passages import PassageSettings, passages_of, positive_passage
+from baselines.dense.pretraining import body_first_selection, inverse_cloze, wiki_link_prediction
 from baselines.dense.towers import Tower, TowerSettings
 from harness.arrays import Ragged
 from harness.config import resolve

@@ -28,12 +28,17 @@ def require_space(folder: Path, needed: int) -> None:
         )
 
 
-def partial_of(file: Path) -> Path:
+def _partial_of(file: Path) -> Path:
     return file.with_name(f".{file.name}.part")
 
 
 def _size(file: Path) -> int:
     return file.stat().st_size if file.exists() else 0
+
+
+def bytes_held(file: Path) -> int:
+    """Of an unfinished download."""
+    return _size(_partial_of(file))
 
 
 def _carry_on(url: str, part: Path, reporter: Reporter) -> None:
@@ -67,7 +72,7 @@ def download(
     url: str, file: Path, fault: Callable[[Path], str | None], reporter: Reporter, size: int | None = None
 ) -> None:
     """`fault` says what is wrong with a finished download, which is then thrown away."""
-    part, failures = partial_of(file), 0
+    part, failures = _partial_of(file), 0
     while True:
         held = _size(part)
         try:

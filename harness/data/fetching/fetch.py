@@ -9,12 +9,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from harness.data.fetching.download import download, partial_of, require_space
+from harness.data.fetching.download import bytes_held, download, require_space
 from harness.data.fetching.release import KILT_URL, TRIVIAQA_URL, ReleasedFile
 from harness.data.fetching.triviaqa import join_questions, read_questions
 from harness.errors import FileError, UserError
 from harness.reporter import Reporter
-from harness.storage import write_json
+from harness.storage import file_stamp, write_json
 
 _VERIFIED = ".verified.json"
 
@@ -35,12 +35,8 @@ class Fetcher:
     def fetch(self, files: Sequence[ReleasedFile]) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self._folder / ".lock"):
-            wanted = [
-                (file.size or 0, partial_of(self._folder / file.name)) for file in files if not self._link(file.name)
-            ]
-            require_space(
-                self._folder, sum(size - (part.stat().st_size if part.exists() else 0) for size, part in wanted)
-            )
+            wanted = [file for file in files if not self._link(file.name)]
+            require_space(self._folder, sum((file.size or 0) - bytes_held(self._folder / file.name) for file in wanted))
             questions: dict[str, str] = {}
             for file in files:
                 joined = replace(file, name=file.name.replace("_id-", "-"), size=None, md5=None)
@@ -61,17 +57,13 @@ class Fetcher:
             path.symlink_to(self._local / name)
         return path.exists()
 
-    def _stamp(self, name: str) -> list[int]:
-        state = (self._folder / name).stat()
-        return [state.st_size, state.st_mtime_ns, state.st_ctime_ns]
-
     def _obtain(self, file: ReleasedFile) -> None:
         path, fault = self._folder / file.name, partial(file.fault, reporter=self._reporter)
         if not path.exists():
             download(f"{self._url or KILT_URL}/{file.name}", path, fault, self._reporter, file.size)
-        elif self._verified.get(file.name) != self._stamp(file.name) and (problem := fault(path)):
+        elif self._verified.get(file.name) != file_stamp(path) and (problem := fault(path)):
             raise FileError(path.resolve(), None, f"{problem}. Move it away, and it is downloaded.")
-        self._verified[file.name] = self._stamp(file.name)
+        self._verified[file.name] = file_stamp(path)
         write_json(self._folder / _VERIFIED, self._verified)
 
     def _questions(self) -> dict[str, str]:

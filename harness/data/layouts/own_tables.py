@@ -9,7 +9,7 @@ from harness.data.layouts.own_queries import QUERY_ROLES, SPLITS, Queries
 from harness.data.source import PageFile, QueryFile, ReadOptions, Source
 from harness.data.store import Tally
 from harness.data.tables import Table
-from harness.errors import FileError, UserError, unknown
+from harness.errors import FileError, UserError, require_known
 
 DOCUMENTS = rf"(corpus|documents|docs|pages|passages|collection){TABLE}"
 
@@ -36,8 +36,7 @@ def _remarks(table: Table) -> list[Tally]:
 
 
 def scan_tables(folder: Path, options: ReadOptions) -> Source:
-    if strays := sorted(options.columns.keys() - {*DOCUMENT_ROLES, *QUERY_ROLES}):
-        raise unknown("role of a column", strays[0], [*DOCUMENT_ROLES, *QUERY_ROLES])
+    require_known("role of a column", options.columns, DOCUMENT_ROLES | QUERY_ROLES)
     given = {role: folder / file for role, file in options.files.items()}
     if absent := [file for file in given.values() if not file.is_file()]:
         raise FileError(absent[0], None, "there is no such file. Check the path.")
