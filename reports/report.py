@@ -90,6 +90,7 @@ def _chapter(comparison: Comparison, options: ReportOptions, store: Store | None
         *diagnostics.breakdowns(analysis),
         diagnostics.old_page_bias(comparison),
         diagnostics.recall(comparison, options.recall_by),
+        diagnostics.indexing_accuracy(comparison),
         cost(comparison),
         case_study(analysis, texts, options.cases),
         benchmark_statistics(comparison),

@@ -1,4 +1,4 @@
-"""What the paper lacks: scores by kind of query, the pull of old pages, and recall at each depth."""
+"""What the paper lacks: scores by kind of query, the pull of old pages, recall, and indexing accuracy."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -23,6 +23,7 @@ _KINDS_OF_QUERY = {
         {True: "A gold page had training queries", False: "No gold page had training queries"},
     ),
 }
+_INDEXED_PAGES = {"indexing_accuracy": "All pages so far", "indexing_accuracy_new": "The session's own pages"}
 
 
 def breakdowns(analysis: Analysis) -> list[Table]:
@@ -91,3 +92,24 @@ def recall(comparison: Comparison, by: Sequence[str] = ()) -> Table:
     )
     columns = [Column("Method"), *map(Column, by), *measure_columns([f"R@{metric[7:]}" for metric in metrics])]
     return Table("recall", "Recall at each depth", caption, columns, [Section(lines)])
+
+
+def indexing_accuracy(comparison: Comparison) -> Table | None:
+    """For the methods that log it: a low score means little if the model has not learned its pages."""
+    rows = [row for row in comparison.rows if _INDEXED_PAGES.keys() <= row.record.sessions[0].measures.keys()]
+    if not rows:
+        return None
+
+    def logged(name: str, repeat: Repeat) -> list[float | None]:
+        return [result.measures.get(name) for result in repeat.record.sessions]
+
+    sections = [
+        Section([[row.name, *map(Figure.of, row.estimates(partial(logged, name)))] for row in rows], heading)
+        for name, heading in _INDEXED_PAGES.items()
+    ]
+    caption = (
+        f"How often (%) the start of a page finds that page first, on {comparison.title}. It is estimated from "
+        f"evenly spaced pages. {comparison.seeds_note(rows)}"
+    )
+    columns = [Column("Method"), *(Column(f"Session {t}", 1, "higher") for t in comparison.sessions)]
+    return Table("indexing", "Indexing accuracy", caption, columns, sections)

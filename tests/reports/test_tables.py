@@ -180,3 +180,14 @@ def test_writing_again_removes_stale_files_and_only_those(report, tmp_path):
     (tmp_path / "mine.tex").write_text("kept")
     again = write_report(report, tmp_path, ["csv"])
     assert set(tmp_path.rglob("[!.]*.*")) == {*again, tmp_path / "mine.tex"}
+
+
+def test_indexing_accuracy_is_shown_for_the_rows_that_log_it(finished):
+    runs = [finished("bm25"), finished("bm25", seed=1), finished("title_match")]
+    assert diagnostics.indexing_accuracy(compare(runs)[0][0]) is None
+    for run, start in zip(runs, (100, 90), strict=False):
+        for t, result in enumerate(run.record.sessions):
+            result.measures = {"indexing_accuracy": start - t, "indexing_accuracy_new": start - 10 * t}
+    everything, own = diagnostics.indexing_accuracy(compare(runs)[0][0]).sections
+    assert [(row[0], values(row)) for row in everything.rows] == [("BM25", [95, 94, 93, 92, 91])]
+    assert values(own.rows[0]) == [95, 85, 75, 65, 55]
