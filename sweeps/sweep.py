@@ -84,7 +84,7 @@ class Sweep:
         self.mirror.begin()
         try:
             if self.results().counted < trials:
-                with workers.start() as executor:
+                with workers.start(reuses=True) as executor:
                     self._work(executor, trials, workers.device)
         except BaseException:
             for claim in list(self._claims.values()):

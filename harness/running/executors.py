@@ -1,7 +1,4 @@
-"""Workers for jobs: local processes, or Ray tasks. Either way a worker that dies takes only its own job along.
-
-No process serves two runs, or the peak memory of one would include what the other had left.
-"""
+"""Workers for jobs: local processes, or Ray tasks. Either way a worker that dies takes only its own job along."""
 
 import os
 import sys
@@ -12,7 +9,6 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, Self
 
 from harness.errors import UserError, missing_extra
@@ -84,48 +80,41 @@ def worker_environment(slot: int, workers: int, cores: int, gpus: list[str]) -> 
     return threads | ({"CUDA_VISIBLE_DEVICES": gpus[slot % len(gpus)]} if gpus else {})
 
 
-@dataclass(frozen=True)
-class _Worker:
-    """A pool of one, since a pool fails all its jobs when one worker dies. `folder` is the run that it serves."""
-
-    pool: Any
-    folder: Path
-    future: Future[Outcome]
-
-
 class LocalExecutor(Executor):
-    def __init__(self, workers: int) -> None:
+    """A pool for each slot, since a pool fails all its jobs when one worker dies."""
+
+    def __init__(self, workers: int, reuses: bool) -> None:
         super().__init__()
-        self.slots = workers
-        self._workers: dict[int, _Worker] = {}
+        self.slots, self._reuses = workers, reuses
+        self._pools: dict[int, tuple[Any, Future[Outcome]]] = {}
+        # loky replaces a worker whose memory has grown, which is welcome here.
         warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while some jobs")
 
     def _start(self, job: Job) -> Future[Outcome]:
         import loky
 
-        idle = {slot: worker for slot, worker in self._workers.items() if worker.future not in self.flying}
-        for slot, worker in idle.items():
-            if worker.folder == job.folder:
+        slot = next(n for n in range(self.slots) if n not in self._pools or self._pools[n][1] not in self.flying)
+        if slot in self._pools:
+            pool = self._pools[slot][0]
+            if self._reuses:
                 with suppress(loky.BrokenProcessPool):
-                    return self._assign(slot, worker.pool, job)
-        slot = next(slot for slot in range(self.slots) if slot not in self._workers or slot in idle)
-        if slot in idle:
-            idle[slot].pool.shutdown(kill_workers=True)
+                    return self._assign(slot, pool, job)
+            pool.shutdown(kill_workers=True)
         environment = worker_environment(slot, self.slots, usable_cores(), _visible_gpus()) | _RECYCLING
         pool = loky.ProcessPoolExecutor(1, initializer=serve_parent, initargs=(os.getpid(),), env=environment)
         return self._assign(slot, pool, job)
 
     def _assign(self, slot: int, pool: Any, job: Job) -> Future[Outcome]:
-        self._workers[slot] = _Worker(pool, job.folder, pool.submit(perform, job))
-        return self._workers[slot].future
+        self._pools[slot] = pool, pool.submit(perform, job)
+        return self._pools[slot][1]
 
     def _stop(self) -> None:
-        for worker in self._workers.values():
-            worker.pool.shutdown(kill_workers=True)
+        for pool, _ in self._pools.values():
+            pool.shutdown(kill_workers=True)
 
 
 class RayExecutor(Executor):
-    def __init__(self, address: str, cpus: int, gpus: float, workers: int | None) -> None:
+    def __init__(self, address: str, cpus: int, gpus: float, workers: int | None, reuses: bool) -> None:
         super().__init__()
         if not find_spec("ray"):
             raise missing_extra("--ray", "ray")
@@ -144,7 +133,8 @@ class RayExecutor(Executor):
             ray.shutdown()
             raise UserError(f"No node of the cluster has {cpus} CPUs and {gpus:g} GPUs. Lower --cpus or --gpus.")
         self.slots, self._ray = slots, ray
-        self._task = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=0, max_calls=1)(perform)
+        lifetime = {} if reuses else {"max_calls": 1}
+        self._task = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=0, **lifetime)(perform)
 
     def _start(self, job: Job) -> Future[Outcome]:
         return self._task.remote(job).future()
@@ -167,7 +157,8 @@ class Workers:
         if self.ray is None and (self.cpus, self.gpus) != (None, None):
             raise UserError("--cpus and --gpus are for Ray tasks. Add --ray, or leave them out.")
 
-    def start(self) -> Executor:
+    def start(self, *, reuses: bool = False) -> Executor:
+        """A process that `reuses` spares short jobs their imports, but charges each with the memory of the last."""
         if self.ray is None:
-            return LocalExecutor(self.count or 1)
-        return RayExecutor(self.ray, self.cpus or 1, self.gpus or 0, self.count)
+            return LocalExecutor(self.count or 1, reuses)
+        return RayExecutor(self.ray, self.cpus or 1, self.gpus or 0, self.count, reuses)
