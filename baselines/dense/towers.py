@@ -12,7 +12,8 @@ from torch.nn import functional
 
 from harness.arrays import Ragged
 from harness.neural.encoder import Pooling, in_batches, pooled
-from harness.neural.forward import padded
+from harness.neural.forward import first_states, padded
+from harness.neural.network import bert_stack
 from harness.neural.packing import length_groups
 from harness.neural.pretrained import MODEL, Pretrained
 from harness.retriever import Context
@@ -67,11 +68,16 @@ class Tower(nn.Module):
         save_file(self.head.state_dict(), folder / _HEAD)
 
     def forward(self, rows: Ragged) -> Tensor:
-        """Rows of like length go through together, so that little is spent on padding."""
         order = np.argsort(rows.lengths, kind="stable")
-        parts = [self._pooled(rows.take(order[group])) for group in length_groups(rows.lengths[order])]
-        vectors = self.head(torch.cat(parts)[np.argsort(order)]).float()
+        vectors = self.head(self._states(rows.take(order))[np.argsort(order)]).float()
         return functional.normalize(vectors, dim=1) if self._settings.normalise else vectors
+
+    def _states(self, rows: Ragged) -> Tensor:
+        """One for each row. They come sorted by length, so that little is spent on padding."""
+        if (self.body.config.model_type, self._settings.kind, self._settings.pooling) == ("bert", "transformer", "cls"):
+            return first_states(bert_stack(self.body), rows, self.body.device)
+        places = np.arange(len(rows))
+        return torch.cat([self._pooled(rows.take(places[group])) for group in length_groups(rows.lengths)])
 
     def _pooled(self, rows: Ragged) -> Tensor:
         tokens, mask = padded(rows, self.tokenizer.pad_token_id, self.body.device)

@@ -1,6 +1,7 @@
 """The forward pass over packed sequences: the same numbers as transformers', with no work spent on padding."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -66,6 +67,18 @@ def run_stack(stack: Stack, sequences: Packed, memory: tuple[Packed, Tensor] | N
             hidden = stack.residual(hidden, cross.norm, partial(_attend, stack, cross, padding, sequences, memory))
         hidden = stack.residual(hidden, layer.feed_forward_norm, layer.feed_forward)
     return stack.finish(hidden)
+
+
+def first_states(stack: Stack, rows: Ragged, device: torch.device) -> Tensor:
+    """BERT's state of the first token of each row, which come sorted by length. The last layer computes no other."""
+    groups, starts, last = length_groups(rows.lengths), rows.offsets[:-1], stack.layers[-1]
+    sequences = Packed(rows, groups, device)
+    firsts = Packed(Ragged(rows.values[starts], np.arange(len(rows) + 1)), groups, device)
+    states = run_stack(replace(stack, layers=stack.layers[:-1]), sequences)
+    own, padding = last.self_attention, [block.mask for block in sequences.blocks]
+    attend = partial(_attend, stack, own, padding, firsts, (sequences, states))
+    hidden = stack.residual(states[torch.as_tensor(starts, device=device)], own.norm, attend)
+    return stack.residual(hidden, last.feed_forward_norm, last.feed_forward)
 
 
 def _packed_logits(network: Network, sources: Ragged, targets: Ragged, start: int) -> tuple[Tensor, Tensor]:

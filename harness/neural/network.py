@@ -1,4 +1,4 @@
-"""BART and T5 in one shape, so that one training pass and one decoder serve both.
+"""BART, T5 and BERT in one shape, so that one training pass and one decoder serve them all.
 
 A `Network` calls the modules of a transformers model, adapters included.
 """
@@ -143,6 +143,36 @@ def _bart_stack(stack: Any, dropout: float) -> Stack:
 def _bart(model: Any, dropout: float) -> Network:
     stacks = _bart_stack(model.model.encoder, dropout), _bart_stack(model.model.decoder, dropout)
     return Network(*stacks, model.lm_head.weight, model.final_logits_bias[0])
+
+
+def _bert_layer(layer: Any) -> Layer:
+    own, after = layer.attention.self, layer.attention.output
+    return Layer(
+        Attention(own.query, own.key, own.value, after.dense, after.LayerNorm),
+        None,
+        lambda hidden: layer.output.dense(layer.intermediate(hidden)),
+        layer.output.LayerNorm,
+    )
+
+
+def bert_stack(model: Any) -> Stack:
+    """For texts of one segment, and with the dropout that the model's mode gives it."""
+    tables, heads = model.embeddings, model.config.num_attention_heads
+
+    def embed(tokens: Tensor, positions: Tensor) -> Tensor:
+        typed = tables.word_embeddings(tokens) + tables.token_type_embeddings.weight[0]
+        return tables.dropout(tables.LayerNorm(typed + tables.position_embeddings(positions)))
+
+    return Stack(
+        embed=embed,
+        layers=[_bert_layer(layer) for layer in model.encoder.layer],
+        finish=lambda hidden: hidden,
+        position_bias=None,
+        heads=heads,
+        attention_scale=(model.config.hidden_size // heads) ** -0.5,
+        norm_first=False,
+        dropout=tables.dropout.p * model.training,
+    )
 
 
 def is_supported(model: Any) -> bool:

@@ -19,6 +19,9 @@ from harness.config import resolve
 from harness.documents import Anchor, LabelledQuery, Page, Provenance, Query
 from harness.errors import FileError, UserError
 from harness.neural import tiny
+from harness.neural.forward import padded
+from harness.neural.pretrained import Pretrained
+from harness.neural.weights import unfrozen
 from harness.retriever import Context, Labels
 from harness.sampling import Visit
 from harness.tasks import Task
@@ -166,3 +169,22 @@ def test_another_corpus_is_pretrained_on_and_keyed_by_content_but_may_hold_no_fu
     assert run.plan.fingerprints["pairs.corpus"] != other.plan.fingerprints["pairs.corpus"]
     with pytest.raises(UserError, match="holds 10 pages that arrive in demo-24 only after"):
         make_run(workspace, "two_tower", pairs__corpus="demo-24")
+
+
+@pytest.mark.parametrize("layers", [1, 3])
+def test_a_bert_tower_gives_the_vectors_and_gradients_of_transformers_own_pass(layers):
+    pretrained = Pretrained.load("random:bert", "AutoModel", Context(device="cpu"), num_hidden_layers=layers)
+    tower, random = Tower(pretrained, TowerSettings()), np.random.default_rng(0)
+    for weight in tower.parameters():  # biases start at zero, which would hide a missing one
+        weight.data += 0.1 * torch.randn_like(weight)
+    rows = Ragged.of([random.integers(3, 200, length).tolist() for length in (40, 2, 7, 90, 7, 5)])
+    tokens, mask = padded(rows, 0, torch.device("cpu"))
+    with unfrozen(tower, dropout=0):
+        outputs = [tower(rows), tower.body(input_ids=tokens, attention_mask=mask).last_hidden_state[:, 0]]
+        direction, weights = torch.randn_like(outputs[0]), list(tower.parameters())
+        slopes = [torch.autograd.grad((each * direction).sum(), weights, materialize_grads=True) for each in outputs]
+    torch.testing.assert_close(*outputs, atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(*slopes, atol=1e-4, rtol=1e-3)
+    with unfrozen(tower, dropout=0.5):
+        assert not torch.allclose(tower(rows), tower(rows))
+    assert torch.equal(tower(rows), tower(rows))
