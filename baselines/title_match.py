@@ -8,13 +8,13 @@ from harness import prose
 from harness.documents import Query
 from harness.retriever import Context, ContinualRetriever, Hit, Labels, Ranking, Recipe, Session
 from harness.settings import Settings
-from harness.tasks import subject_of
+from harness.tasks import Task, subject_of, without_markers
 
 
 class TitleMatch(ContinualRetriever):
-    """The titles that occur in the query (in its mention, if one is marked), longest first."""
+    """The titles that occur in the query (in the mention, for entity linking), longest first."""
 
-    recipe = Recipe("title_match", 2)
+    recipe = Recipe("title_match", 1)
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
@@ -34,7 +34,8 @@ class TitleMatch(ContinualRetriever):
         return [self._rank(query)[:k] for query in queries]
 
     def _rank(self, query: Query) -> list[Hit]:
-        words = prose.words(subject_of(query.text))
+        read = subject_of if query.task is Task.ENTITY_LINKING else without_markers
+        words = prose.words(read(query.text))
         phrases = dict.fromkeys(
             " ".join(words[start : start + length])
             for start in range(len(words))

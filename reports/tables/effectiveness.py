@@ -105,7 +105,7 @@ def significance(analysis: Analysis) -> Table:
     corrected = [inference.corrected(test) for test in ("randomisation", "t")]
     means = analysis.means(rows)
     sections = []
-    for name in _OVERALL:
+    for name in _OVERALL if len(analysis.comparison.sessions) > 1 else ["AP"]:  # the others need a later session
         m, lines = analysis.measures.index(name), list[list[Cell]]()
         for r, row in enumerate(rows):
             own = Figure(_known(means[r, m]).value, interval=statistics.interval(inference.draws[r, :, m]))
