@@ -1,4 +1,4 @@
-"""BART, T5 and BERT in one shape, so that one training pass and one decoder serve them all.
+"""BART, T5 and BERT in one shape, so that one training pass serves all three, and one decoder the first two.
 
 A `Network` calls the modules of a transformers model, adapters included.
 """
