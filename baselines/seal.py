@@ -152,13 +152,13 @@ class SEAL(ContinualRetriever):
         backbone, search = self._backbone, self.settings.search
         inputs = backbone.inputs(queries)
         titles = self._titles.search(inputs, backbone.docids.trie, max(k, search.beams))
+        if not search.tokens:
+            return [self._rank(found, [], k) for found in titles]
         ngrams = by_length(self._ngrams, self._asking_for_spans(inputs), search.beams, _BATCH_TOKENS)
-        return [self._rank(titles[row], ngrams[row], k) for row in range(len(queries))]
+        return [self._rank(*found, k) for found in zip(titles, ngrams, strict=True)]
 
     def _ngrams(self, batch: Ragged) -> list[list[Ngram]]:
         search, start = self.settings.search, self._backbone.punctuation.start
-        if not search.tokens:
-            return [[] for _ in range(len(batch))]
         stepper = Stepper(self._network, batch, search.tokens)
         return decode_ngrams(stepper, len(batch), start, self._index, search.beams, search.tokens)
 

@@ -2,33 +2,24 @@
 
 import argparse
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 
-from benchmarks.timing import print_machine
+from benchmarks.timing import print_machine, python_seconds
 from harness.cli.output import print_table
 
 _RUN = "harness run --method corpusbrainpp --profile smoke --data demo-24"
 _PEER = "Importing torch, transformers' T5 and MLflow"
 
 
-def seconds(*arguments: str) -> float:
-    started = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-    return time.perf_counter() - started
-
-
 def one_turn() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as workspace:
         run = ["-m", *_RUN.split(), "--workspace", workspace]
         return {
-            _PEER: seconds("-c", "import torch, mlflow; from transformers import T5ForConditionalGeneration"),
-            "harness --help": seconds("-m", "harness", "--help"),
-            "harness list methods": seconds("-m", "harness", "list", "methods"),
-            _RUN: seconds(*run),
-            "The same, when it is finished": seconds(*run),
+            _PEER: python_seconds("-c", "import torch, mlflow; from transformers import T5ForConditionalGeneration"),
+            "harness --help": python_seconds("-m", "harness", "--help"),
+            "harness list methods": python_seconds("-m", "harness", "list", "methods"),
+            _RUN: python_seconds(*run),
+            "The same, when it is finished": python_seconds(*run),
         }
 
 

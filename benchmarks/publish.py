@@ -16,7 +16,7 @@ from pathlib import Path
 
 from reports.comparison import compare
 from reports.formats import markdown
-from reports.report import Chapter, ReportOptions, build_report
+from reports.report import Chapter, ReportOptions, chapter_of
 from reports.sources import Runs
 
 ROOT = Path(__file__).parents[1]
@@ -33,9 +33,8 @@ _REQUEST = re.compile(
 def _chapter(slug: str, patterns: str, reference: str) -> Chapter:
     folders = [folder for pattern in patterns.split() for folder in sorted((RESULTS / "runs").glob(pattern))]
     [comparison] = [each for each in compare(Runs.read(folders).repeats)[0] if each.slug == slug]
-    repeats = [repeat for row in comparison.rows for repeat in row.repeats]
-    [chapter] = build_report(repeats, ReportOptions(reference=reference)).chapters
-    if "/".join(filter(None, chapter.reference.variant)) != reference:
+    chapter = chapter_of(comparison, ReportOptions(reference=reference), store=None)
+    if reference not in chapter.reference.aliases:
         raise ValueError(f"{patterns} has no row {reference} in {slug}")
     return chapter
 

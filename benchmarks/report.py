@@ -2,15 +2,13 @@
 
 import argparse
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 import uuid
 from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.timing import print_machine, python_seconds, timed
 from harness.running.finding import run_folders
 from harness.running.record import RunRecord
 from harness.workspace import Workspace
@@ -33,14 +31,13 @@ def main() -> None:
             record = RunRecord.read(folder)
             record.uid, record.settings = uuid.uuid4().hex, record.settings | {"seed": seed, "copy": row}
             record.write(folder)
-        started = time.perf_counter()
-        lines = sum(len(pd.read_parquet(file)) for file in Path(scratch).glob("runs/*/*.parquet"))
-        read = time.perf_counter()
+        files = Path(scratch).glob("runs/*/*.parquet")
+        lines, reading = timed(lambda: sum(len(pd.read_parquet(file)) for file in files))
         command = ["report", scratch, "--out", f"{scratch}/report", "--workspace", str(workspace.root)]
-        subprocess.run([sys.executable, "-m", "harness", *command], check=True, stdout=subprocess.DEVNULL)
-        reading, reporting = read - started, time.perf_counter() - read
+        reporting = python_seconds("-m", "harness", *command)
     print(f"{given.runs} runs in {row + 1} rows, {lines:,} lines of tables")
     print(f"reading alone: {reading:.1f} s; the whole command: {reporting:.1f} s, or {reporting / reading:.0f}x")
+    print_machine()
 
 
 if __name__ == "__main__":

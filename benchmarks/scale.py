@@ -3,18 +3,18 @@
 import json
 import multiprocessing
 import shutil
-import time
 from argparse import ArgumentParser
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
-import orjson
 import psutil
 
+from benchmarks.corpus import write_corpus
+from benchmarks.timing import print_machine, timed
 from harness.cli.output import print_table
 from harness.config import resolve
 from harness.data.benchmark import Benchmark
@@ -25,42 +25,6 @@ from harness.retriever import Context, Session
 from harness.running.runner import Run
 from harness.tasks import Task
 from harness.workspace import Workspace
-
-_WORDS, _PARAGRAPHS, _QUERIES = 500_000, 50_000, 200
-_PARAGRAPHS_PER_PAGE, _WORDS_PER_PARAGRAPH, _ANCHORS_PER_PAGE = 9, 90, 24  # as KILT: 6 kB and 24 anchors a page
-_SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
-
-
-def word(number: int) -> str:
-    rest, last = divmod(number, len(_SYLLABLES))
-    return (word(rest - 1) if rest else "") + _SYLLABLES[last]
-
-
-def zipf(random: np.random.Generator, size: int, shape: tuple[int, ...]) -> list[Any]:
-    return (size ** random.random(shape) - 1).astype(int).tolist()
-
-
-def write_corpus(folder: Path, pages: int) -> None:
-    """Words and link targets follow Zipf's law. As in KILT, an anchor has a percent-encoded href and no id."""
-    random, vocabulary = np.random.default_rng(0), [word(number) for number in range(_WORDS)]
-    drawn = [[vocabulary[n] for n in row] for row in zipf(random, _WORDS, (_PARAGRAPHS, _WORDS_PER_PARAGRAPH))]
-    pool = [" ".join(" ".join(row[at : at + 18]).capitalize() + "." for at in range(0, len(row), 18)) for row in drawn]
-    folder.mkdir(parents=True)
-    with (folder / "knowledgesource.jsonl").open("wb") as file:
-        for number in range(pages):
-            title, targets = f"The {word(number)}", zipf(random, pages, (_ANCHORS_PER_PAGE,))
-            anchors = [
-                {"text": "link", "href": f"the%20{word(target)}", "paragraph_id": 1 + n % 6, "start": n, "end": n + 4}
-                for n, target in enumerate(targets)
-            ]
-            text = [title, *(pool[n] for n in random.integers(_PARAGRAPHS, size=_PARAGRAPHS_PER_PAGE))]
-            record = {"wikipedia_id": str(number), "wikipedia_title": title, "text": text, "anchors": anchors}
-            file.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
-    queries = [
-        {"id": n, "input": f"who is the {word(n)} of {word(7 * n)}", "output": [{"provenance": [{"wikipedia_id": n}]}]}
-        for n in range(_QUERIES)
-    ]
-    (folder / "nq-dev-kilt.jsonl").write_text("\n".join(map(json.dumps, queries)))
 
 
 def parse_only(folder: Path) -> None:
@@ -102,13 +66,14 @@ STEPS: dict[str, Callable[[Path], None]] = {
 }
 
 
-def measure(step: Callable[[Path], None], folder: Path) -> tuple[float, int]:
-    """Seconds, and the peak memory of a fresh process with its workers, less the files that they map."""
-    process, peak, started = (
-        multiprocessing.get_context("spawn").Process(target=step, args=(folder,)),
-        0,
-        time.monotonic(),
-    )
+class Usage(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+
+def peak_gigabytes(step: Callable[[Path], None], folder: Path) -> float:
+    """Of a fresh process that takes the step, with its workers, less the files that they map."""
+    process, peak = multiprocessing.get_context("spawn").Process(target=step, args=(folder,)), 0
     process.start()
     while process.is_alive():
         with suppress(psutil.NoSuchProcess):
@@ -118,7 +83,20 @@ def measure(step: Callable[[Path], None], folder: Path) -> tuple[float, int]:
         process.join(0.25)
     if process.exitcode:
         raise SystemExit(f"{step.__name__} failed.")
-    return time.monotonic() - started, peak
+    return peak / 1e9
+
+
+def measure(steps: list[str], folder: Path, pages: int) -> dict[str, Usage]:
+    write_corpus(folder / "kilt", pages)
+    size, usages = (folder / "kilt" / "knowledgesource.jsonl").stat().st_size, {}
+    for name in ["parse_only", "prepare", *steps]:
+        gigabytes, seconds = timed(partial(peak_gigabytes, STEPS[name], folder))
+        usages[name] = Usage(seconds, gigabytes)
+    shutil.rmtree(folder)
+    seconds, peer = usages["prepare"].seconds, usages["parse_only"].seconds
+    speed = f"{size / 1e6 / seconds:.0f} MB/s, in {seconds / peer:.2f} times the time of json.loads alone"
+    print(f"{pages:,} pages, {size / 1e9:.2f} GB: prepared at {speed}", flush=True)
+    return usages
 
 
 def main() -> None:
@@ -127,28 +105,19 @@ def main() -> None:
     arguments.add_argument("--pages", type=int, nargs=2, default=[100_000, 1_000_000])
     arguments.add_argument("--steps", nargs="*", choices=list(STEPS)[2:], default=list(STEPS)[2:])
     given = arguments.parse_args()
-    results: dict[str, list[tuple[float, int]]] = {name: [] for name in ["parse_only", "prepare", *given.steps]}
-    for pages in given.pages:
-        write_corpus((folder := given.folder / str(pages)) / "kilt", pages)
-        size = (folder / "kilt" / "knowledgesource.jsonl").stat().st_size
-        for name, measured in results.items():
-            measured.append(measure(STEPS[name], folder))
-        shutil.rmtree(folder)
-        seconds, peer = results["prepare"][-1][0], results["parse_only"][-1][0]
-        speed = f"{size / 1e6 / seconds:.0f} MB/s, in {seconds / peer:.2f} times the time of json.loads alone"
-        print(f"{pages:,} pages, {size / 1e9:.2f} GB: prepared at {speed}", flush=True)
+    small, large = (measure(given.steps, given.folder / str(pages), pages) for pages in given.pages)
+
+    def growth(before: float, after: float, digits: int) -> list[str]:
+        return [f"{value:.{digits}f}" for value in (before, after, after / before)]
+
     rows = [
-        [
-            name,
-            *(f"{value:.1f}" for value in (small[0], large[0], large[0] / small[0])),
-            *(f"{value:.2f}" for value in (small[1] / 1e9, large[1] / 1e9, large[1] / small[1])),
-        ]
-        for name, (small, large) in results.items()
+        [name, *growth(usage.seconds, large[name].seconds, 1), *growth(usage.gigabytes, large[name].gigabytes, 2)]
+        for name, usage in small.items()
     ]
-    headers = [
-        f"{unit}, {each}" for unit in ("s", "GB") for each in (*(f"{pages:,}" for pages in given.pages), "ratio")
-    ]
+    sizes = [f"{pages:,}" for pages in given.pages]
+    headers = [f"{unit}, {each}" for unit in ("s", "GB") for each in (*sizes, "ratio")]
     print_table(f"For {given.pages[1] / given.pages[0]:g} times the pages", ["", *headers], rows)
+    print_machine()
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def our_search(backbone: Backbone, trie: Trie, inputs: Ragged, mode: str, batch_
 def search_contenders(
     backbone: Backbone, trie: Trie, dict_trie: DictTrie, inputs: Ragged, peer_batches: Sequence[int]
 ) -> dict[str, Contender]:
-    rules = Searcher(backbone.model, backbone.punctuation, SearchSettings(), EncoderCache(0)).rules(K)
+    rules = backbone.searcher(SearchSettings()).rules(K)
 
     def first(count: int) -> Ragged:
         return inputs.take(np.arange(count))

@@ -1,17 +1,32 @@
 """How contenders are timed and compared."""
 
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import truediv
-from typing import Any
-
-import torch
+from typing import Any, TypeVar
 
 from harness.cli.output import console, print_table
 from harness.running.environment import current_environment
+
+T = TypeVar("T")
+
+
+def timed(work: Callable[[], T]) -> tuple[T, float]:
+    """Its result, and the seconds until that was ready."""
+    started = time.perf_counter()
+    result = work()
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return result, time.perf_counter() - started
+
+
+def python_seconds(*arguments: str) -> float:
+    """The wall time of a fresh Python process."""
+    return timed(lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True))[1]
 
 
 @dataclass
@@ -28,24 +43,21 @@ class Contender:
     def rate(self) -> float:
         return statistics.median(self.rates)
 
-    def timed(self, batch: int, count: int) -> float:
-        started = time.perf_counter()
-        self.result = self.run(batch, count)
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
-        return count / (time.perf_counter() - started)
+    def measure(self, batch: int, count: int) -> float:
+        self.result, seconds = timed(lambda: self.run(batch, count))
+        return count / seconds
 
 
 def race(contenders: Mapping[str, Contender], count: int, trial_count: int, repeats: int) -> None:
     """Find each one's best batch size, then time them in turns, so that a busy machine slows all alike."""
     for name, contender in contenders.items():
-        contender.timed(contender.batches[0], 2)  # warms up
-        trials = {batch: contender.timed(batch, trial_count) for batch in contender.batches}
+        contender.measure(contender.batches[0], 2)  # warms up
+        trials = {batch: contender.measure(batch, trial_count) for batch in contender.batches}
         print(f"{name}, by batch:", {batch: round(rate, 1) for batch, rate in trials.items()}, file=sys.stderr)
         contender.batch = max(trials, key=trials.__getitem__)
     for _ in range(repeats):
         for contender in contenders.values():
-            contender.rates.append(contender.timed(contender.batch, count))
+            contender.rates.append(contender.measure(contender.batch, count))
 
 
 def print_race(title: str, unit: str, contenders: Mapping[str, Contender]) -> None:
@@ -65,6 +77,8 @@ def print_race(title: str, unit: str, contenders: Mapping[str, Contender]) -> No
 
 
 def print_machine() -> None:
+    import torch  # only now, since scale.py measures processes that import this file
+
     machine = current_environment()
     versions = ", ".join(f"{name} {machine.packages[name]}" for name in ("torch", "transformers"))
     console().print(f"{machine.gpu or machine.processor}, {torch.get_num_threads()} threads; {versions}")

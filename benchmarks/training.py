@@ -10,14 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.subject import Subject, parser, trained_subject
+from benchmarks.subject import parser, trained_subject
 from benchmarks.timing import Contender, print_machine, print_race, race
 from harness.neural.backbone import likelihood
 from harness.neural.devices import has_bfloat16
 from harness.neural.examples import Examples
 from harness.neural.pairs import labelled_pairs
 from harness.neural.training import PLAIN, Job, TrainingSettings, train
-from harness.neural.weights import trainable_copy
 from harness.retriever import Context
 from methods.adapters import with_adapter
 
@@ -67,12 +66,12 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--pairs", type=int, default=256, help="pairs of R0 to train on")
     given = arguments.parse_args()
-    subject: Subject = trained_subject(given)
+    subject = trained_subject(given)
     backbone, settings = subject.backbone, subject.settings
     examples, _ = backbone.examples(list(labelled_pairs(subject.benchmark.labels().train[:100_000])))
     examples = examples.take(np.random.default_rng(0).permutation(len(examples))[: given.pairs])
     models: dict[str, Callable[[], Any]] = {
-        "full": lambda: trainable_copy(backbone.model, settings.backbone.train_embeddings),
+        "full": backbone.trainable,
         "adapter": lambda: with_adapter(backbone.model, settings.adapter, None, seed=0),
     }
 

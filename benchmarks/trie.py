@@ -2,10 +2,7 @@
 
 import gc
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import psutil
@@ -14,14 +11,12 @@ from benchmarks.agreement import agreement
 from benchmarks.peer import DictTrie
 from benchmarks.search import search_contenders, short_inputs
 from benchmarks.subject import Subject, parser, trained_subject
-from benchmarks.timing import print_machine, print_race, race
+from benchmarks.timing import print_machine, print_race, race, timed
 from harness.arrays import Ragged, offsets_of
 from harness.cli.output import print_table
 from harness.neural.codec import Codec
 from harness.neural.docids import TitleSpeller
 from harness.neural.trie import Trie
-
-T = TypeVar("T")
 
 _ODDS_OF_WORDS = (0.12, 0.42, 0.22, 0.12, 0.07, 0.05)  # of titles of 1 to 6 words
 
@@ -44,11 +39,6 @@ def generated_paths(subject: Subject, count: int) -> Ragged:
         pages = Trie.build(paths).page
         paths = paths.take(np.sort(pages[pages >= 0])[:count])
     return paths
-
-
-def timed(work: Callable[[], T]) -> tuple[T, float]:
-    started = time.perf_counter()
-    return work(), time.perf_counter() - started
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from harness.data.split import SplitSettings
 from harness.errors import UserError, unknown
-from harness.registry import load_method, method_names
+from harness.registry import load_method, method_names, variant_name
 from harness.retriever import ContinualRetriever
 from harness.settings import Overrides, Settings, flatten, leaves, nest, setting_keys
 
@@ -55,7 +55,7 @@ class RunConfig:
 
     @property
     def name(self) -> str:
-        return "/".join(filter(None, [self.method, self.ablation]))
+        return variant_name(self.method, self.ablation)
 
     @property
     def retriever_type(self) -> type[ContinualRetriever]:

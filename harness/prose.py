@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from harness.documents import BULLET, HEADING, Corpus, Page, plain
 
@@ -16,10 +17,10 @@ def words(text: str) -> list[str]:
     return re.findall(r"\w+", unicodedata.normalize("NFC", text).casefold())
 
 
-def holds_phrase(text: str, phrase: str) -> bool:
+def holds_any(text: str, phrases: Iterable[str]) -> bool:
     """As whole `words`. A phrase without any is in no text."""
-    wanted = " ".join(words(phrase))
-    return bool(wanted) and f" {wanted} " in f" {' '.join(words(text))} "
+    spaced = f" {' '.join(words(text))} "
+    return any(f" {' '.join(wanted)} " in spaced for wanted in map(words, phrases) if wanted)
 
 
 def is_prose(paragraph: str) -> bool:

@@ -51,3 +51,7 @@ def describe(name: str) -> str:
         if isinstance(node, ast.ClassDef) and node.name == entry.attr:
             return (ast.get_docstring(node) or entry.value).splitlines()[0]
     return entry.value
+
+
+def variant_name(method: str, ablation: str | None) -> str:
+    return f"{method}/{ablation}" if ablation else method

@@ -14,5 +14,10 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield chunk
 
 
+def stride(count: int, most: int) -> int:
+    """The least step that takes at most `most` of `count` items."""
+    return -(-count // most) or 1
+
+
 def evenly_spaced(items: Sequence[T], most: int) -> Sequence[T]:
-    return items[:: -(-len(items) // most) or 1]
+    return items[:: stride(len(items), most)]

@@ -10,7 +10,7 @@ from harness.documents import Query
 from harness.neural.backbone import Backbone
 from harness.neural.search import Searcher
 from harness.neural.training import Job
-from harness.neural.weights import Weights, trainable_copy, trainable_weights, variant
+from harness.neural.weights import Weights, trainable_weights, variant
 from harness.retriever import Context, ContinualRetriever, Labels, Outline, Ranking, Session
 from harness.spaces import Range, Space
 from harness.tasks import Task
@@ -109,7 +109,7 @@ class CorpusBrain(ContinualRetriever):
             rate = settings.adapter.learning_rate or training.learning_rate
             training = training.model_copy(update={"learning_rate": rate})
         else:
-            model = trainable_copy(backbone.model, settings.backbone.train_embeddings, start)
+            model = backbone.trainable(start)
         backbone.fit(model, curriculum.training_pairs(tasks), training, Job.within(session, owner, self.context))
         self.updates[str(owner)] = {name: weight.detach().cpu() for name, weight in trainable_weights(model).items()}
         with self.context.reporter.untimed():

@@ -49,17 +49,13 @@ class Report:
     notes: list[str]
 
 
-def _aliases(row: Row) -> list[str]:
-    return [row.name, "/".join(filter(None, row.variant)), *(repeat.record.id for repeat in row.repeats)]
-
-
 def _check(options: ReportOptions, repeats: Sequence[Repeat], rows: Sequence[Row]) -> None:
     metrics = {metric for repeat in repeats for metric in repeat.record.sessions[0].scores}
     if options.metric and options.metric not in metrics:
         raise unknown("metric", options.metric, metrics)
-    names = {alias for row in rows for alias in _aliases(row)}
+    names = {alias for row in rows for alias in row.aliases}
     if options.reference and options.reference not in names:
-        raise unknown("row", options.reference, {alias for row in rows for alias in _aliases(row)[:2]})
+        raise unknown("row", options.reference, {alias for row in rows for alias in row.aliases[:2]})
     settings = {key for repeat in repeats for key in repeat.record.settings}
     require_known("setting", options.recall_by, settings)
     for name in options.cases:
@@ -67,9 +63,9 @@ def _check(options: ReportOptions, repeats: Sequence[Repeat], rows: Sequence[Row
             raise UserError(f"No run has the query {name!r}. Give --case an id from a run's queries.parquet.")
 
 
-def _chapter(comparison: Comparison, options: ReportOptions, store: Store | None) -> Chapter:
+def chapter_of(comparison: Comparison, options: ReportOptions, store: Store | None) -> Chapter:
     metric, notes = options.metric or comparison.record.data.metric, []
-    named = [row for row in comparison.rows if options.reference in _aliases(row)]
+    named = [row for row in comparison.rows if options.reference in row.aliases]
     reference = min(named, key=lambda row: row.name != options.reference, default=default_reference(comparison))
     if options.reference and not named:
         notes.append(f"There is no row {options.reference} here, so the tests are against {reference.name}.")
@@ -126,5 +122,5 @@ def build_report(
             if row not in rows
         ]
         if rows:
-            chapters.append(_chapter(replace(comparison, rows=rows), options, find_store(comparison.ground.data)))
+            chapters.append(chapter_of(replace(comparison, rows=rows), options, find_store(comparison.ground.data)))
     return Report(chapters, notes)

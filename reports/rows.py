@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from harness.errors import FileError
+from harness.registry import variant_name
 from harness.running.record import RunRecord
 from harness.running.scoring import QUERY_KEY
 
@@ -81,6 +82,11 @@ class Row:
     @property
     def variant(self) -> tuple[str, str | None]:
         return self.record.method, self.record.ablation
+
+    @property
+    def aliases(self) -> list[str]:
+        """What a user may call it: its name, its variant, or one of its runs."""
+        return [self.name, variant_name(*self.variant), *(repeat.record.id for repeat in self.repeats)]
 
     @property
     def weights(self) -> list[float]:

@@ -14,6 +14,7 @@ from harness.errors import FileError, UserError, missing_extra
 from harness.retriever import Hit
 from harness.settings import Scope, Settings
 from harness.storage import replacing
+from harness.streams import stride
 
 _LISTING = "shards.json"
 _TRAINING_VECTORS = 2**18
@@ -116,7 +117,7 @@ class FaissIndex:
 
     def append(self, shards: Sequence[Shard]) -> None:
         if shards and not self._index.is_trained:
-            every = -(-sum(len(shard.pages) for shard in shards) // _TRAINING_VECTORS)
+            every = stride(sum(len(shard.pages) for shard in shards), _TRAINING_VECTORS)
             self._asking(self._index.train, np.concatenate([shard.vectors[::every] for shard in shards]))
         for shard in shards:
             self._index.add(np.ascontiguousarray(shard.vectors))

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from baselines.lexical.analysis import terms
 from harness.documents import Page, Provenance
-from harness.prose import holds_phrase
+from harness.prose import holds_any
 from harness.settings import Settings
 
 
@@ -47,7 +47,7 @@ def positive_passage(page: Page, cited: Provenance, answers: Sequence[str], sett
         before = replace(page, paragraphs=(*page.paragraphs[:paragraph], page.paragraphs[paragraph][:character]))
         if (part := len(before.text.split()) // settings.words) < len(passages):
             return passages[part]
-    holding = (each for each in passages if any(holds_phrase(each.text, answer) for answer in answers))
+    holding = (each for each in passages if holds_any(each.text, answers))
     return next(holding, passages[0])
 
 

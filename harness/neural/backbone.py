@@ -21,7 +21,7 @@ from harness.neural.pairs import Pair
 from harness.neural.pretrained import MODEL, Pretrained, require_positions
 from harness.neural.search import EncoderCache, Searcher, SearchSettings
 from harness.neural.training import PLAIN, Job, Objective, TrainingSettings, train
-from harness.neural.weights import trainable_copy
+from harness.neural.weights import Weights, trainable_copy
 from harness.prose import name_of
 from harness.retriever import Context, Session
 from harness.settings import Settings
@@ -127,10 +127,14 @@ class Backbone:
         targets = [self.docids.target(pair.pages, self.punctuation) for pair in pairs]
         return Examples(Ragged.of(encoded.tokens), Ragged.of(targets)), encoded.truncated
 
+    def trainable(self, start: Weights | None = None) -> Any:
+        """A copy to train in full, from `start` in place of its own weights."""
+        return trainable_copy(self.model, self._trains_embeddings, start)
+
     @contextmanager
     def training(self) -> Iterator[Any]:
-        """Yields a copy to train in full, which then takes the place of `model`."""
-        model = trainable_copy(self.model, self._trains_embeddings)
+        """Yields a trainable copy, which then takes the place of `model`."""
+        model = self.trainable()
         yield model
         self.model = model.requires_grad_(False)
 

@@ -12,6 +12,7 @@ from harness.data.statistics import BenchmarkSize, benchmark_size
 from harness.errors import FileError
 from harness.metrics import continual
 from harness.metrics.continual import Matrix
+from harness.registry import variant_name
 from harness.running.environment import Environment
 from harness.storage import read_versioned, write_json
 
@@ -133,7 +134,7 @@ class RunRecord(BaseModel):
 
     @property
     def name(self) -> str:
-        return self.label or "/".join(filter(None, [self.method, self.ablation]))
+        return self.label or variant_name(self.method, self.ablation)
 
     @property
     def lineage(self) -> list[str]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.data.benchmark import Benchmark, JudgedQuery
 from harness.metrics.ranking import CUTOFFS, metric_names, score_ranking
-from harness.prose import holds_phrase
+from harness.prose import holds_any
 from harness.retriever import Hit
 from harness.storage import replacing
 
@@ -61,8 +61,7 @@ class ScoreSheets:
             task=[str(item.query.task) for item in judged],
             evidence=[[[benchmark.page_id(page) for page in pages] for pages in item.evidence] for item in judged],
             contains_gold_title=[
-                any(holds_phrase(item.query.text, corpus.title(page)) for page in pages)
-                for item, pages in zip(judged, gold, strict=True)
+                holds_any(item.query.text, map(corpus.title, pages)) for item, pages in zip(judged, gold, strict=True)
             ],
             gold_in_training=[bool(benchmark.trained_pages[pages].any()) for pages in gold],
         )
