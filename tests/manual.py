@@ -2,7 +2,7 @@
 
 import re
 
-from tests.builders import ROOT
+from tests.processes import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -2,9 +2,9 @@ import pytest
 
 from harness.tracking import Tracker, metric_key
 from harness.workspace import Workspace
-from tests.builders import Listener, make_run
-
-SPY = "tests.running.retrievers:Spy"
+from tests.builders import logged_runs, make_run
+from tests.doubles import Listener
+from tests.running.retrievers import SPY
 
 
 def history(tracker, key):
@@ -28,11 +28,8 @@ def test_a_run_arrives_with_settings_tags_metrics_curves_and_tables(tracked_work
 
 
 def test_a_resumed_run_and_a_repeated_upload_add_no_point(tracked_workspace, monkeypatch):
-    run, first, second = (
-        make_run(tracked_workspace, SPY, "demo"),
-        Tracker(tracked_workspace),
-        Tracker(tracked_workspace),
-    )
+    run = make_run(tracked_workspace, SPY, "demo")
+    first, second = Tracker(tracked_workspace), Tracker(tracked_workspace)
     monkeypatch.setenv("SPY_FAILS_IN", "2")
     with pytest.raises(RuntimeError):
         run.execute(observer=first)
@@ -52,7 +49,7 @@ def test_a_forced_run_takes_the_place_of_the_old_one(tracked_workspace):
     run.execute(observer=tracker)
     old = tracker.run_id
     run.execute(observer=tracker, force=True)
-    assert [found.info.run_id for found in tracker.client.search_runs([tracker.experiment_id])] == [tracker.run_id]
+    assert list(logged_runs(tracker)) == [tracker.run_id]
     assert tracker.client.get_run(old).info.lifecycle_stage == "deleted"
 
 

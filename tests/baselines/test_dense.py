@@ -9,23 +9,23 @@ from safetensors.torch import load_file, save_file
 
 from baselines.dense import retriever as dense
 from baselines.dense.encoders import in_batch_loss
-from baselines.dense.index import ExactIndex, FaissIndex, IndexSettings, Shard
 from baselines.dense.pairs import labelled_dense_pairs
 from baselines.dense.passages import PassageSettings, passages_of, positive_passage
 from baselines.dense.pretraining import body_first_selection, inverse_cloze, wiki_link_prediction
 from baselines.dense.towers import Tower, TowerSettings
 from harness.arrays import Ragged
-from harness.config import resolve
 from harness.documents import Anchor, LabelledQuery, Page, Provenance, Query
 from harness.errors import FileError, UserError
 from harness.neural import tiny
 from harness.neural.forward import padded
 from harness.neural.pretrained import Pretrained
 from harness.neural.weights import unfrozen
-from harness.retriever import Context, Labels
+from harness.retriever import Context
 from harness.sampling import Visit
 from harness.tasks import Task
-from tests.builders import ListCorpus, kilt_folder, make_run, session_of
+from tests.builders import make_run
+from tests.doubles import ListCorpus, retriever_of, teach
+from tests.files import kilt_folder
 
 FILLER = "which goes on for long enough to count as prose"
 LEAD, BODY = f"Lead one {FILLER}. Lead two {FILLER}.", f"Body links to Other {FILLER}. Body two {FILLER}."
@@ -92,14 +92,12 @@ def test_a_published_encoder_gives_its_own_embeddings_and_missing_weights_raise(
 
 
 def untrained(**overrides):
-    config = resolve("dpr", profile="smoke", overrides={"finetuning.epochs": 0, **overrides})
-    return config.retriever_type(config.settings, Context())
+    return retriever_of("dpr", finetuning__epochs=0, **overrides)
 
 
 def test_eleven_pages_in_three_shards_are_all_found_and_a_lost_shard_stops_loading(tmp_path, monkeypatch):
     monkeypatch.setattr(dense, "_PAGES_PER_SHARD", 4)
-    retriever, corpus = untrained(), ListCorpus.of(*(f"Page {n}" for n in range(11)))
-    retriever.learn_base(session_of(corpus, tmp_path / "scratch"), Labels([]))
+    retriever = teach(untrained(), [f"Page {n}" for n in range(11)], scratch=tmp_path / "scratch")
     assert sorted(hit.page for hit in retriever.search([Query("page")], 20)[0]) == list(range(11))
     retriever.save(tmp_path)
     (tmp_path / "index" / "2.vectors.npy").unlink()
@@ -109,49 +107,10 @@ def test_eleven_pages_in_three_shards_are_all_found_and_a_lost_shard_stops_loadi
 
 def test_appended_embeddings_equal_rebuilt_ones(tmp_path):
     pages = [(f"Page {n}", "word " * n) for n in range(9)]
-    grown, rebuilt = (untrained(**{"encoder.normalise": True}) for _ in range(2))
-    grown.learn_base(session_of(ListCorpus.of(*pages[:5]), tmp_path / "0"), Labels([]))
-    grown.learn(session_of(ListCorpus.of(*pages), tmp_path / "1", first_new=5))
-    rebuilt.learn_base(session_of(ListCorpus.of(*pages), tmp_path / "2"), Labels([]))
+    grown = teach(untrained(encoder__normalise=True), pages[:5], pages, scratch=tmp_path / "grown")
+    rebuilt = teach(untrained(encoder__normalise=True), pages, scratch=tmp_path / "rebuilt")
     ours, theirs = (dict(each.search([Query("word")], 9)[0]) for each in (grown, rebuilt))
     assert ours == pytest.approx(theirs, abs=1e-5)
-
-
-def new_index(kind):
-    return FaissIndex(IndexSettings(faiss=kind), 4) if kind else ExactIndex()
-
-
-KINDS = [None, pytest.param("Flat", marks=pytest.mark.integration)]
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_page_scores_as_its_best_passage(kind):
-    random, index = np.random.default_rng(0), new_index(kind)
-    pages = np.repeat(np.arange(20), [60, *random.integers(1, 9, 19)])
-    vectors, queries = random.random((len(pages), 4), np.float32), random.random((5, 4), np.float32)
-    vectors[:60] += 1  # the first page's passages crowd out the others
-    for part in (pages < 7, pages >= 7):
-        index.append([Shard(pages[part], vectors[part])])
-    for query, ranking in zip(queries, index.search(queries, 6), strict=True):
-        best = sorted(((vectors[pages == page] @ query).max(), page) for page in range(20))[::-1][:6]
-        assert ranking == [(page, pytest.approx(score)) for score, page in best]
-
-
-@pytest.mark.parametrize("kind", [*KINDS, pytest.param("IVF2,Flat", marks=pytest.mark.integration)])
-def test_padding_is_never_a_hit(kind):
-    index, vectors = new_index(kind), np.eye(4, dtype=np.float32)
-    index.append([Shard(np.arange(3), vectors[:3])])
-    index.append([])
-    pages = [hit.page for hit in index.search(vectors[:1], 10)[0]]
-    assert pages[0] == 0 and len(set(pages)) == len(pages)
-    assert len(pages) < 3 if kind == "IVF2,Flat" else len(pages) == 3
-
-
-@pytest.mark.integration
-def test_faiss_is_marked_approximate_and_a_wrong_factory_string_is_explained(workspace):
-    assert make_run(workspace, "dpr", index__faiss="HNSW8").execute().remarks == ["synthetic", "approximate search"]
-    with pytest.raises(UserError, match=r"FAISS refuses index.faiss=IVFx"):
-        make_run(workspace, "dpr", index__faiss="IVFx").execute()
 
 
 def test_what_the_data_lacks_is_said_before_training(tmp_path, workspace):

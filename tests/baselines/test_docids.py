@@ -13,7 +13,8 @@ from baselines.docids.regularisers import elastic_consolidation, fisher_informat
 from harness.config import resolve
 from harness.errors import UserError
 from harness.retriever import Context, Outline
-from tests.builders import kilt_folder, make_run
+from tests.builders import make_run
+from tests.files import kilt_folder
 
 
 def weights_at(*values):

@@ -12,14 +12,12 @@ from baselines.ngrams.scoring import Clue, score_pages, weight
 from baselines.ngrams.spans import overlapping_spans
 from baselines.ngrams.suffix_array import Matches, SuffixArray
 from harness.arrays import Ragged
-from harness.config import resolve
 from harness.documents import Query
 from harness.neural.forward import sequence_loss
 from harness.neural.network import network_of
 from harness.neural.pretrained import load_pretrained
 from harness.neural.stepping import Stepper
-from harness.retriever import Context, Labels
-from tests.builders import ListCorpus, session_of
+from tests.doubles import ListCorpus, retriever_of, session_of, teach
 
 END = 1
 TOKENS = st.sampled_from([0, 2, 3, 258, 70_000])
@@ -50,10 +48,8 @@ def test_counts_continuations_and_places_equal_brute_force(pages, ngram, frequen
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(suffix_array, "_FREQUENT", frequent)
         index = index_of(pages)
-        matches, found = (
-            find(index, ngram),
-            [(n, place) for n, page in enumerate(pages) for place in starts(page, ngram)],
-        )
+        matches = find(index, ngram)
+        found = [(n, place) for n, page in enumerate(pages) for place in starts(page, ngram)]
         assert matches.size == len(found)
         assert index.places(matches).positions.tolist() == [index.pages.offsets[n] + place for n, place in found]
         assert index.places(matches).pages.tolist() == sorted({n for n, _ in found})
@@ -108,13 +104,12 @@ def test_spans_are_drawn_where_the_querys_words_are():
 
 
 @pytest.mark.parametrize("method", ["seal", "genre"])
-def test_an_appended_index_equals_a_rebuilt_one(method, tmp_path):
-    config = resolve(method, profile="smoke", overrides={"backbone.checkpoint": "random:t5"})
+def test_an_appended_index_equals_a_rebuilt_one(method):
     pages = [(f"Page {n}", f"some text on number {n} " * 40) for n in range(9)]
-    grown, rebuilt = (config.retriever_type(config.settings, Context()) for _ in range(2))
-    grown.learn_base(session_of(ListCorpus.of(*pages[:5])), Labels([]))
+    grown, rebuilt = (
+        teach(retriever_of(method, backbone__checkpoint="random:t5"), each) for each in (pages[:5], pages)
+    )
     grown.search([Query("number 7")], 9)
     grown.learn(session_of(ListCorpus.of(*pages), first_new=5))
-    rebuilt.learn_base(session_of(ListCorpus.of(*pages)), Labels([]))
     [ranking] = grown.search([Query("number 7")], 9)
     assert [ranking] == rebuilt.search([Query("number 7")], 9) and len(ranking) == 9

@@ -1,5 +1,4 @@
 import math
-from itertools import pairwise
 
 import bm25s
 import pytest
@@ -7,24 +6,17 @@ from rank_bm25 import BM25Okapi
 
 from baselines.lexical import counts, lucene
 from baselines.lexical.analysis import terms
-from harness.config import resolve
 from harness.documents import Query
 from harness.errors import UserError
-from harness.retriever import Context, Labels
 from harness.tasks import Task
-from tests.builders import ListCorpus, benchmark_of, make_run, session_of
+from tests.builders import benchmark_of, make_run
+from tests.doubles import ListCorpus, pages_of, retriever_of, session_of, teach
 
 PAGES = [("Dog", "lazy dog sleeps"), ("Cat", "the cat chases the dog"), ("Fox", "quick fox")]
 
 
-def trained(method, *stages):
-    method, _, engine = method.partition("/")
-    config = resolve(method, overrides={"engine": engine} if engine else {})
-    retriever = config.retriever_type(config.settings, Context())
-    retriever.learn_base(session_of(ListCorpus.of(*stages[0])), Labels([]))
-    for earlier, later in pairwise(stages):
-        retriever.learn(session_of(ListCorpus.of(*later), first_new=len(earlier)))
-    return retriever
+def trained(method, *stages, **settings):
+    return teach(retriever_of(method, **settings), *stages)
 
 
 def test_analysis():
@@ -42,17 +34,17 @@ def test_bm25_scores_are_lucenes_formula_worked_out_on_paper():
 
 def test_bm25_finds_the_last_pages_terms_and_nothing_for_stop_words():
     found = trained("bm25", PAGES).search([Query("quick"), Query("the of"), Query("unheard"), Query("")], 10)
-    assert [[hit.page for hit in ranking] for ranking in found] == [[2], [], [], []]
+    assert pages_of(found) == [[2], [], [], []]
 
 
-@pytest.mark.parametrize("method", ["bm25", "bm25/rank_bm25", "title_match"])
-def test_growing_an_index_from_disk_equals_building_it_at_once(method, tmp_path):
-    trained(method, PAGES[:2]).save(tmp_path)
-    grown, queries = trained(method, PAGES[:1]), [Query("dog"), Query("quick fox cat")]
+@pytest.mark.parametrize(("method", "settings"), [("bm25", {}), ("bm25", {"engine": "rank_bm25"}), ("title_match", {})])
+def test_growing_an_index_from_disk_equals_building_it_at_once(method, settings, tmp_path):
+    trained(method, PAGES[:2], **settings).save(tmp_path)
+    grown, queries = retriever_of(method, **settings), [Query("dog"), Query("quick fox cat")]
     grown.load(tmp_path)
-    assert grown.search(queries, 10) == trained(method, PAGES[:2]).search(queries, 10)
+    assert grown.search(queries, 10) == trained(method, PAGES[:2], **settings).search(queries, 10)
     grown.learn(session_of(ListCorpus.of(*PAGES), first_new=2))
-    assert grown.search(queries, 10) == trained(method, PAGES).search(queries, 10)
+    assert grown.search(queries, 10) == trained(method, PAGES, **settings).search(queries, 10)
 
 
 @pytest.mark.parametrize("method", ["bm25", "title_match"])
@@ -65,7 +57,7 @@ def test_an_obvious_match_comes_first(method):
 @pytest.mark.parametrize("method", ["bm25", "title_match"])
 def test_an_accent_matches_however_it_is_encoded(method):
     found = trained(method, ["Re\u0301union", "Pérou"]).search([Query("Réunion"), Query("Pe\u0301rou")], 2)
-    assert [[hit.page for hit in ranking] for ranking in found] == [[0], [1]]
+    assert pages_of(found) == [[0], [1]]
 
 
 def test_bm25_breaks_ties_by_arrival():
@@ -74,12 +66,10 @@ def test_bm25_breaks_ties_by_arrival():
 
 
 def test_title_match_takes_whole_words_and_only_the_mention():
-    retriever, text = (
-        trained("title_match", ["Art", "Paris", "France"]),
-        "Part of France is [START_ENT] paris [END_ENT]",
-    )
+    retriever = trained("title_match", ["Art", "Paris", "France"])
+    text = "Part of France is [START_ENT] paris [END_ENT]"
     found = retriever.search([Query(text, Task.ENTITY_LINKING), Query(text)], 10)
-    assert [[hit.page for hit in ranking] for ranking in found] == [[1], [2, 1]]
+    assert pages_of(found) == [[1], [2, 1]]
 
 
 @pytest.mark.parametrize("engine", ["bm25s", "rank_bm25"])
@@ -93,7 +83,7 @@ def test_appended_counts_score_as_the_librarys_own_index_of_the_same_terms(engin
     if engine == "bm25s":
         peer.index(tokens, show_progress=False)
     queries = [item.query for item in benchmark.judged("test", 0)] + [Query("made o'clock")]
-    rankings = trained(f"bm25/{engine}", pages[:10], pages[:30], pages).search(queries, 99)
+    rankings = trained("bm25", pages[:10], pages[:30], pages, engine=engine).search(queries, 99)
     for query, ranking in zip(queries, rankings, strict=True):
         expected = {page: score for page, score in enumerate(peer.get_scores(terms(query.text))) if score}
         assert dict(ranking) == pytest.approx(expected, rel=1e-5)

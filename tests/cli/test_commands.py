@@ -1,8 +1,10 @@
 import socket
+import sys
 
 import pytest
 
-from tests.builders import kilt_folder, python, query, write_lines
+from tests.files import kilt_folder, query, write_lines
+from tests.processes import HARNESS, succeed
 
 
 def test_a_run_from_the_plan_to_the_search(harness):
@@ -27,10 +29,8 @@ def test_a_run_from_the_plan_to_the_search(harness):
     assert (listed["status"], listed["ap"]) == ("finished", result["ap"])
 
     for session in (0, 4):
-        hits = harness("search", "[bold]mine[/]", "a market town", "--session", session, "--k", 30, "--json").json[
-            "hits"
-        ]
-        assert max(hit["session"] for hit in hits) == session
+        found = harness("search", "[bold]mine[/]", "a market town", "--session", session, "--k", 30, "--json").json
+        assert max(hit["session"] for hit in found["hits"]) == session
     assert harness("search", "bm25", "town", "--session", 9).code == 2
 
 
@@ -83,12 +83,8 @@ def test_prepare_info_and_list(harness, tmp_path):
 def test_evaluate_prints_kilts_keys_and_scale(harness, tmp_path):
     gold = write_lines(tmp_path / "gold.jsonl", [query("a", "", ["1"]), query("b", "", ["2"])])
     outcome = harness("evaluate", write_lines(tmp_path / "guess.jsonl", [query("a", "", ["1"])]), gold, "--json")
-    assert [outcome.json[key] for key in ("Rprec", "precision@20", "recall@1", "success_rate@5")] == [
-        0.5,
-        0.025,
-        0.5,
-        0.5,
-    ]
+    expected = {"Rprec": 0.5, "precision@20": 0.025, "recall@1": 0.5, "success_rate@5": 0.5}
+    assert {key: outcome.json[key] for key in expected} == expected
     assert "1 labelled queries have no prediction" in outcome.err
 
 
@@ -100,9 +96,9 @@ def test_ui_says_when_its_port_is_taken(harness):
 
 @pytest.mark.parametrize("arguments", ["--help", "list methods"])
 def test_quick_commands_import_nothing_heavy(arguments):
-    outcome = python("-X", "importtime", "-m", "harness", *arguments.split())
+    outcome = succeed(sys.executable, "-X", "importtime", "-m", "harness", *arguments.split())
     imported = {line.rpartition("|")[2].strip() for line in outcome.stderr.splitlines()}
-    assert (outcome.returncode, "typer" in imported) == (0, True)
+    assert "typer" in imported
     assert not imported & {"torch", "numpy", "pandas", "mlflow", "transformers"}
 
 
@@ -121,7 +117,5 @@ def test_export_import_and_report(harness, tmp_path):
 
 
 def test_a_terminal_that_has_only_ascii_still_gets_its_table(workspace):
-    outcome = python(
-        "-m", "harness", "data", "info", "demo-12", "--workspace", workspace.root, PYTHONIOENCODING="ascii"
-    )
-    assert (outcome.returncode, "new pages" in outcome.stdout) == (0, True)
+    outcome = succeed(*HARNESS, "data", "info", "demo-12", "--workspace", workspace.root, PYTHONIOENCODING="ascii")
+    assert "new pages" in outcome.stdout

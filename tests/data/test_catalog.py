@@ -1,13 +1,13 @@
-import json
 import os
 import shutil
 
 import pytest
 
-from harness.data.catalog import Catalog
-from harness.data.store import Store
-from harness.errors import FileError
-from tests.builders import Listener, kilt_folder
+from harness.data.catalog import Catalog, Sample
+from harness.errors import UserError
+from tests.builders import benchmark_of
+from tests.doubles import Listener
+from tests.files import kilt_folder
 
 
 def test_a_folder_is_prepared_once_and_again_when_it_changes_by_stealth(tmp_path, workspace):
@@ -40,8 +40,30 @@ def test_a_damaged_store_is_prepared_again(workspace):
     assert "damaged" in listener.notices[0]
 
 
-def test_a_store_of_a_later_format_is_refused(workspace):
-    file = Catalog(workspace).open("demo-24").store.folder / "manifest.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 99}))
-    with pytest.raises(FileError, match="format version 99"):
-        Store.open(file.parent)
+def test_max_pages_keeps_every_task_and_each_query_with_its_gold(workspace):
+    small = Catalog(workspace).sample(Sample(of="demo", max_pages=60, seed=0))
+    part, whole = (benchmark_of(name, workspace, sessions=1) for name in (small.name, "demo"))
+
+    def content(benchmark):
+        gold = {
+            (i.dataset, i.id, i.query, tuple(map(benchmark.page_id, i.evidence[0])))
+            for i in benchmark.judged("test", 0)
+        }
+        pages = {(each.id, each.title, each.paragraphs) for each in benchmark.corpus(0)}
+        links = {(each.id, a.start, benchmark.page_id(a.target)) for each in benchmark.corpus(0) for a in each.anchors}
+        return gold, pages, links
+
+    assert all(set() < ours < theirs for ours, theirs in zip(content(part), content(whole), strict=True))
+    assert len(part.store) == 60 and len(set(part.store.gold_rows.values)) <= 30
+    assert len({item.query.task for item in part.judged("test", 0)}) == len({q.task for q in part.labels().train}) == 5
+    with pytest.raises(UserError, match="Raise --max-pages"):
+        Catalog(workspace).sample(Sample(of="demo", max_pages=3, seed=0))
+
+
+def test_one_wrong_byte_in_any_file_of_a_store_is_noticed_and_mended(workspace):
+    store = Catalog(workspace).open("demo-24").store
+    for name in ["manifest.json", *store.manifest.files]:
+        whole, listener = (file := store.folder / name).read_bytes(), Listener()
+        file.write_bytes(whole[:-2] + bytes([whole[-2] ^ 1]) + whole[-1:])
+        Catalog(workspace, listener).open("demo-24")
+        assert file.read_bytes() == whole and "was damaged" in listener.notices[0]

@@ -13,7 +13,7 @@ import pytest
 
 from harness.data.fetching import download, fetch, release
 from harness.data.fetching.release import ReleasedFile
-from tests.builders import page, query
+from tests.files import page, query
 
 PAGES, IDS, ARCHIVE = "kilt_knowledgesource.json", "triviaqa-dev_id-kilt.jsonl", "triviaqa-rc.tar.gz"
 KILT_FILES = release.KILT_FILES
@@ -145,12 +145,8 @@ def test_too_little_space_and_a_missing_file_are_said(server, fetched, monkeypat
 def test_the_release_is_the_knowledge_source_and_the_eleven_data_sets(reference):
     listed = (reference / "SOURCES.md").read_text()
     for file in KILT_FILES:
-        row = (
-            next(
-                line for line in listed.splitlines() if f"| {file.name.partition('-')[0]} |" in line and "%" not in line
-            )
-            if "-" in file.name
-            else listed
-        )
+        dataset, has_splits, _ = file.name.partition("-")
+        rows = (line for line in listed.splitlines() if f"| {dataset} |" in line and "%" not in line)
+        row = next(rows) if has_splits else listed
         assert all(value in row for value in [f"{file.lines:,}", *([f"{file.size:,}", file.md5] if file.size else [])])
     assert len({file.name.partition("-")[0] for file in KILT_FILES}) == 12

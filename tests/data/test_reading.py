@@ -4,12 +4,16 @@ import json
 import lzma
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from harness.data import lines
+from harness.data import lines, page_batches
 from harness.data.catalog import Catalog
-from harness.data.kilt_records import parse_query
+from harness.data.kilt_records import parse_page, parse_query
+from harness.data.lines import BadRecordError
 from harness.errors import FileError, UserError
-from tests.builders import benchmark_of, kilt_folder, page, query, write_lines
+from tests.builders import benchmark_of
+from tests.files import kilt_folder, page, query, write_lines
 
 PAGES = [page(str(n), f"Łódź {n}") for n in range(12)]
 
@@ -167,3 +171,63 @@ def test_kilts_own_task_records_load(reference):
         assert any(record.labelled for record in records) == ("test" not in file.name and "eli5-train" not in file.name)
         assert all(record.text for record in records) == ("triviaqa" not in file.name)
     assert len(files) > 20
+
+
+def test_workers_give_the_same_store_and_report_the_right_line(tmp_path, workspace, monkeypatch):
+    folder = kilt_folder(tmp_path / "data", [page(str(n)) for n in range(60)])
+    alone = Catalog(workspace).open(str(folder)).store.manifest.files
+    monkeypatch.setattr(page_batches, "_PAGES_AT_ONCE", 3)
+    monkeypatch.setattr(page_batches, "usable_cores", lambda: 2)
+    assert Catalog(workspace).open(str(folder), force=True).store.manifest.files == alone
+    with (folder / "knowledgesource.jsonl").open("a") as file:
+        file.write("{}\n")
+    with pytest.raises(FileError, match="line 61: 'wikipedia_id' is missing"):
+        Catalog(workspace).open(str(folder))
+
+
+def test_every_sample_of_kilt_loads_or_gets_its_message(reference, tmp_path, workspace):
+    samples = reference / "kilt-samples"
+    for file in sorted(samples.glob("*-kilt.jsonl")):
+        ids = {
+            name
+            for _, record in lines.read_records(file, parse_query)
+            for names in record.evidence_ids
+            for name in names
+        }
+        folder = kilt_folder(tmp_path / file.stem, [page(name) for name in sorted(ids | {"0"})], train=[])
+        (folder / "nq-dev-kilt.jsonl").rename(folder / "cweb-dev-kilt.jsonl")
+        (folder / file.name).symlink_to(file)
+        if "triviaqa" in file.name and "test" not in file.name:
+            with pytest.raises(FileError, match=r"line 1: .*TriviaQA without its questions.*data fetch kilt"):
+                Catalog(workspace).open(str(folder))
+            continue
+        store = Catalog(workspace).open(str(folder)).store
+        dropped = [(tally.reason, tally.count) for tally in store.manifest.dropped]
+        loaded = len(store.queries) - len(store)
+        if "test" in file.name:
+            assert dropped == [("it has no labels", 1)]
+        else:
+            assert dropped == [("it has no provenance", 5 - loaded)] * (loaded < 5)
+            assert loaded or "eli5-train" in file.name
+    pages = [record for _, record in lines.read_records(samples / "kilt_knowledgesource.json", parse_page)]
+    assert [len(record.links) for record in pages] == [146, 304, 319]
+    assert pages[0].links[0].target_title == "English alphabet"
+
+
+KEYS = st.sampled_from(
+    "id input output provenance wikipedia_id wikipedia_title text anchors start href meta bleu_score".split()
+)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=12),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
+    max_leaves=8,
+)
+
+
+@given(st.dictionaries(KEYS, VALUES, max_size=3))
+def test_any_record_is_read_or_refused_with_a_remedy(changes):
+    for parse, record, key in ((parse_page, page("1"), "wikipedia_id"), (parse_query, query("1", "x", ["1"]), "id")):
+        try:
+            assert parse(record | changes).id == "1" or key in changes
+        except BadRecordError as error:
+            assert str(error).endswith(("Mend the record.", "Add it."))

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from harness.data.split import SplitSettings, arrival_order, given_order
 from harness.data.statistics import benchmark_size
 from harness.errors import ProtocolError, UserError
-from tests.builders import benchmark_of, kilt_folder, page, query
+from tests.builders import benchmark_of
+from tests.files import ARRIVALS, kilt_folder, page, query
 
 
 @given(st.lists(st.text(min_size=1, max_size=8), unique=True, min_size=1), st.integers(0, 5))
@@ -44,7 +45,7 @@ def test_no_session_is_empty_and_no_page_is_lost(pages, sessions):
 
 
 def test_a_query_belongs_to_the_session_of_its_last_gold_page(tmp_path, workspace):
-    ids = [str(row) for row in arrival_order(map(str, range(20)), 0)]
+    ids = ARRIVALS
     dev = [query("old", "q", [ids[0]]), query("set", "q", [ids[0], ids[14]]), query("sets", "q", [ids[19]], [ids[1]])]
     benchmark = benchmark_of(kilt_folder(tmp_path / "data", dev=dev), workspace)
     found = {item.id: session for session in benchmark.sessions for item in benchmark.judged("test", session)}

@@ -1,18 +1,20 @@
-import csv
 import gzip
-import io
 import json
 from datetime import date
 
 import ir_measures
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from harness.data.arrivals import BadArrivalError, arrival_ranks
 from harness.data.catalog import Catalog
 from harness.data.source import ReadOptions
+from harness.data.tables import Role, Table
 from harness.errors import UserError
-from tests.builders import make_run, write_lines
+from tests.builders import make_run
+from tests.files import delimited, write_lines
 
 DAYS = [date(2024, 1 + n % 12, 1 + 2 * n % 28) for n in range(20)]
 DOCUMENTS = [
@@ -25,12 +27,6 @@ QUERIES = [
     for n in range(20)
 ]
 BY_DATE = ReadOptions(sessions="date")
-
-
-def delimited(rows, delimiter=",", ending="\n"):
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter, lineterminator=ending).writerows([rows[0], *(row.values() for row in rows)])
-    return text.getvalue()
 
 
 def changed(rows, column, change):
@@ -211,3 +207,18 @@ def test_corpusbrain_runs_without_titles_anchors_or_training_queries(tmp_path, w
     record = make_run(workspace, "corpusbrainpp", folder, split__sessions=2, evaluation__depth=20).execute()
     assert record.summary("recall@20").ap == 100
     assert sum(result.measures["renamed_docids"] for result in record.sessions) == 9
+
+
+CELLS = st.text(st.characters(codec="utf-8", exclude_characters="\r\0\ufeff"), max_size=12)
+
+
+@given(
+    st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=5),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["utf-8-sig", "utf-16", "utf-8"]),
+)
+def test_any_cells_come_back_from_any_csv(tmp_path_factory, cells, delimiter, encoding):
+    rows = [{"id": f"#{name}", "text": text} for name, text in cells]
+    (file := tmp_path_factory.mktemp("csv") / "t.csv").write_bytes(delimited(rows, delimiter, "\r\n").encode(encoding))
+    table = Table(file, {name: Role([name], True) for name in rows[0]}, {}, None)
+    assert [row for _, row in table.rows(lambda amount: None)] == rows

@@ -12,7 +12,8 @@ from harness.metrics.predictions import evaluate_predictions
 from harness.reporter import Reporter
 from reports.report import build_report
 from reports.rows import Repeat
-from tests.builders import kilt_folder, make_run, page, query
+from tests.builders import make_run
+from tests.files import kilt_folder, page, query
 
 MEASURES = {"Rprec": "Rprec", "ndcg@10": "nDCG@10", "mrr": "RR", "precision@5": "P@5", "recall@5": "R@5"}
 

@@ -47,18 +47,7 @@ def command(data, workspace, stop=None, at=0):
 
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    sys.argv = [
-        "harness",
-        "run",
-        "--method",
-        "bm25",
-        "--data",
-        data,
-        "--set",
-        "split.sessions=2",
-        "--workspace",
-        str(workspace),
-    ]
+    sys.argv = [*"harness run --method bm25 --set split.sessions=2 --data".split(), data, "--workspace", str(workspace)]
     sys.addaudithook(audit)
     try:
         main()

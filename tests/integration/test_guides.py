@@ -1,13 +1,12 @@
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.builders import ROOT
 from tests.manual import blocks
+from tests.processes import ROOT, succeed
 
 pytestmark = pytest.mark.integration
 
@@ -25,9 +24,6 @@ pytestmark = pytest.mark.integration
 def test_a_guides_commands_work_as_typed(guide, made, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("workspace"))
     script = "".join(blocks(ROOT / "docs" / f"{guide}.md"))
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    shell = subprocess.run(
-        ["bash", "-euc", script], cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=900
-    )
-    assert shell.returncode == 0, shell.stderr
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    succeed("bash", "-euc", script, cwd=tmp_path, timeout=900, PATH=path, PYTHONPATH="")
     assert list(tmp_path.glob(made))

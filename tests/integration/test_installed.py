@@ -1,9 +1,7 @@
 """The package as users install it, run from outside the checkout."""
 
-import json
 import os
 import shutil
-import subprocess
 import sys
 import sysconfig
 import venv
@@ -14,19 +12,9 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tests.builders import ROOT
+from tests.processes import ROOT, call, json_of, succeed
 
 pytestmark = pytest.mark.integration
-
-
-def call(*command, **options):
-    return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=600, **options)
-
-
-def succeed(*command, **options):
-    outcome = call(*command, **options)
-    assert outcome.returncode == 0, outcome.stderr
-    return outcome.stdout
 
 
 def required(name, extras, found):
@@ -74,15 +62,12 @@ def test_run_sweep_and_report_work_without_the_checkout_java_or_any_extra(origin
         "env": bare | {key: os.environ[key] for key in ["LD_LIBRARY_PATH"] if key in os.environ},
     }
     harness, smoke = programs / "harness", ["--data", "demo-24", "--profile", "smoke", "--set", "split.sessions=2"]
-    assert json.loads(succeed(harness, "run", "--method", "bm25", "--json", **options))["ap"] > 30
-    assert (
-        len(json.loads(succeed(harness, "sweep", "--method", "bm25", "--trials", 2, "--json", **options))["trials"])
-        == 2
-    )
+    assert json_of(harness, "run", "--method", "bm25", **options)["ap"] > 30
+    assert len(json_of(harness, "sweep", "--method", "bm25", "--trials", 2, **options)["trials"]) == 2
     succeed(harness, "report", "--out", "report", **options)
     assert "BM25" in (tmp_path / "report" / "report.html").read_text()
     if origin == "wheel":
-        assert len(json.loads(succeed(harness, "suite", "quick", *smoke, "--json", **options))["runs"]) == 5
+        assert len(json_of(harness, "suite", "quick", *smoke, **options)["runs"]) == 5
         for extra, command in {
             "lucene": ["run", "--method", "bm25", "--set", "engine=lucene"],
             "faiss": ["run", "--method", "dpr", *smoke, "--set", "index.faiss=Flat"],

@@ -1,5 +1,7 @@
 """With pretrained weights and tokenizers, which are downloaded."""
 
+import sys
+
 import pytest
 import torch
 
@@ -7,9 +9,10 @@ from harness.documents import Query
 from harness.neural.backbone import Backbone, BackboneSettings
 from harness.retriever import Context
 from harness.tasks import Task
-from tests.builders import ListCorpus, python, session_of
+from tests.doubles import ListCorpus, session_of
 from tests.neural.models import search, teacher_forced
-from tests.neural.test_docids import AWKWARD, assert_distinct_and_reachable
+from tests.neural.tries import AWKWARD, assert_distinct_and_reachable
+from tests.processes import succeed
 
 pytestmark = pytest.mark.integration
 
@@ -43,5 +46,5 @@ def test_docids_truncation_and_scores_hold_for_a_real_model_and_after_saving_it(
 )
 def test_the_benchmarks_run(script, evidence, tmp_path):
     options = ["--profile", "smoke", "--repeats", "1", "--workspace", tmp_path]
-    outcome = python("-m", *f"benchmarks.{script}".split(), *options)
-    assert evidence in outcome.stdout, outcome.stderr
+    outcome = succeed(sys.executable, "-m", *f"benchmarks.{script}".split(), *options)
+    assert evidence in outcome.stdout

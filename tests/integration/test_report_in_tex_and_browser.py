@@ -1,5 +1,3 @@
-import subprocess
-
 import pytest
 
 from harness.data.catalog import Catalog
@@ -7,9 +5,10 @@ from harness.workspace import Workspace
 from reports.report import ReportOptions, build_report
 from reports.rows import Repeat
 from reports.writing import write_report
-from tests.builders import kilt_folder, make_run, page, query
-from tests.integration.conftest import program
-from tests.reports.test_formats import HOSTILE, SIGNS
+from tests.builders import make_run
+from tests.files import kilt_folder, page, query
+from tests.processes import call, program, succeed
+from tests.reports.hostile import HOSTILE, SIGNS
 
 pytestmark = pytest.mark.integration
 
@@ -35,11 +34,11 @@ def folder(tmp_path_factory):
 
 def test_the_latex_compiles_and_shows_the_names(folder):
     command = [program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", "report.tex"]
-    compiled = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    compiled = call(*command, cwd=folder, errors="replace")
     assert compiled.returncode == 0, compiled.stdout[-3000:]
     assert "Float too large" not in compiled.stdout
     assert "Overfull" not in compiled.stdout
-    text = subprocess.check_output([program("pdftotext"), "-layout", folder / "report.pdf", "-"], text=True)
+    text = succeed(program("pdftotext"), "-layout", folder / "report.pdf", "-").stdout
     for shown in ("& 5% #1 $x$ {y}", HOSTILE[1], HOSTILE[2], "DongJing", "(quoted)"):
         assert shown in text
 

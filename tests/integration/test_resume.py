@@ -1,7 +1,7 @@
 """Real processes, killed with SIGKILL."""
 
-import json
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,12 +10,13 @@ from harness.registry import method_names
 from harness.running.record import RunRecord
 from harness.tracking import Tracker
 from harness.workspace import Workspace
-from tests.builders import python, rankings_of
+from tests.builders import logged_runs, rankings_of
 from tests.integration.mortal import run_of
+from tests.processes import HARNESS, call, json_of, succeed
 
 pytestmark = pytest.mark.integration
 
-COMMAND = ["-m", "harness", "run", "--method", "tests.running.retrievers:Mortal", "--profile", "smoke", "--json"]
+COMMAND = [*HARNESS, "run", "--method", "tests.integration.retrievers:Mortal", "--profile", "smoke"]
 COMMAND += ["--data", "demo-36", "--set", "split.sessions=3", "--set", "finetuning.dropout=0.1"]
 COMMAND += ["--set", "pretraining.min_steps=4", "--set", "finetuning.min_steps=4", "--checkpoint-minutes", "0"]
 KILLS = [
@@ -30,21 +31,15 @@ KILLS = [
 ]
 
 
-def finished(workspace):
-    outcome = python(*COMMAND, "--workspace", workspace)
-    assert outcome.returncode == 0, outcome.stderr
-    return json.loads(outcome.stdout)
-
-
 def test_a_run_killed_in_every_kind_of_stage_ends_with_the_same_rankings_and_one_mlflow_run(tmp_path):
-    whole = finished(tmp_path / "whole")
+    whole = json_of(*COMMAND, "--workspace", tmp_path / "whole")
     tracker, run_ids = Tracker(Workspace.at(tmp_path / "killed")), set()
     for point in KILLS:
-        outcome = python(*COMMAND, "--workspace", tmp_path / "killed", KILL_AT=point)
+        outcome = call(*COMMAND, "--workspace", tmp_path / "killed", KILL_AT=point)
         assert outcome.returncode == -signal.SIGKILL, (point, outcome.stderr)
-        run_ids |= {run.info.run_id for run in tracker.client.search_runs([tracker.experiment_id])}
-    assert "interrupted" in python("-m", "harness", "list", "runs", "--workspace", tmp_path / "killed").stdout
-    resumed = finished(tmp_path / "killed")
+        run_ids |= logged_runs(tracker).keys()
+    assert "interrupted" in succeed(*HARNESS, "list", "runs", "--workspace", tmp_path / "killed").stdout
+    resumed = json_of(*COMMAND, "--workspace", tmp_path / "killed")
 
     assert rankings_of(resumed["run_dir"]) == rankings_of(whole["run_dir"])
     for ours, theirs in zip(*(RunRecord.read(Path(run["run_dir"])).sessions for run in (resumed, whole)), strict=True):
@@ -56,7 +51,7 @@ def test_a_run_killed_in_every_kind_of_stage_ends_with_the_same_rankings_and_one
 
 @pytest.mark.parametrize("method", method_names())
 def test_every_method_resumes_to_the_same_rankings_however_often_it_is_killed(method, tmp_path):
-    outcome = python("-m", "tests.integration.mortal", tmp_path / "killed", method)
-    assert outcome.returncode == 0 and int(outcome.stdout) >= 3, outcome.stderr
+    outcome = succeed(sys.executable, "-m", "tests.integration.mortal", tmp_path / "killed", method)
+    assert int(outcome.stdout) >= 3
     (whole := run_of(tmp_path / "whole", method)).execute()
     assert rankings_of(run_of(tmp_path / "killed", method).folder) == rankings_of(whole.folder)

@@ -21,8 +21,10 @@ from methods.graft.name_index import NameIndex
 from methods.graft.names import mentions, names_used
 from methods.graft.retriever import Graft
 from methods.graft.templates import Template
-from tests.builders import ListCorpus, Listener, kilt_folder, make_run, session_of
-from tests.neural.models import backbone_of, teacher_forced
+from tests.builders import config_of, make_run
+from tests.doubles import ListCorpus, Listener, pages_of, session_of
+from tests.files import kilt_folder
+from tests.neural.models import backbone_of
 
 KINGS = ListCorpus.of(
     ("Martin Luther", "Luther was a monk. Luther wrote."),
@@ -131,20 +133,12 @@ def test_fusion_equals_adding_the_bonus_to_every_page(seed, k):
     beams = [[Hit(int(page), row[page]) for page in np.argsort(-row)[:k]] for row in scores]
     totals = scores + [[bonus.get(page, 0) for page in range(10)] for bonus in earned]
     rankings = fused(beams, earned, k, lambda rows, pages: scores[rows, pages])
-    assert [[hit.page for hit in ranking] for ranking in rankings] == np.argsort(-totals)[:, :k].tolist()
+    assert pages_of(rankings) == np.argsort(-totals)[:, :k].tolist()
     assert np.allclose([[hit.score for hit in ranking] for ranking in rankings], -np.sort(-totals)[:, :k])
 
 
-@pytest.mark.parametrize("shape", ["t5", "bart", "pegasus"])
-def test_a_page_that_the_beams_missed_is_scored_as_they_would_have(shape):
-    backbone, texts = backbone_of(shape, ["A", "A B", "Ha Ha Ha"]), ["a longer query", "x", "a longer query", "who"]
-    scores = backbone.log_probabilities(backbone.inputs(list(map(Query, texts))), pages := [2, 1, 0, 2])
-    expected = [teacher_forced(backbone, text, [page]) for text, page in zip(texts, pages, strict=True)]
-    assert scores == pytest.approx(expected, abs=1e-3)
-
-
 def taught(ablation=None, text="who is martin luther?", listener=None):
-    settings = resolve("graft", ablation=ablation, profile="smoke", overrides={"mix.new": 40}).settings
+    settings = config_of("graft", ablation=ablation, mix__new=40).settings
     labelled, codec = pair_table([Pair(text, (0,))]), backbone_of("t5", ["a"]).codec
     context = Context(listener or Reporter())
     return list(lessons(session_of(KINGS, first_new=2), labelled, index_of(KINGS), codec, settings, context))

@@ -14,7 +14,7 @@ from harness.tasks import Task
 from methods.pretraining import PretrainingTasks, pretraining_pairs
 from methods.pseudo_queries import INTERROGATIVES, PseudoQuerySettings, task_specific_pairs
 from methods.relations import RelationDetector, RelationSettings, relation_examples
-from tests.builders import ListCorpus
+from tests.doubles import ListCorpus
 
 LEAD = "Oak is a tree with very hard wood and lobed leaves that fall late."
 SENTENCES = [LEAD, "It grows near St. Louis today.", "Jays eat acorns.", "Ships were built of it.", "So were barrels."]

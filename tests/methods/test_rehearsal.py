@@ -4,7 +4,7 @@ import pytest
 from harness.errors import UserError
 from harness.retriever import Context
 from methods.rehearsal import RehearsalSettings, cluster_pages, draw_from_clusters, rehearsed_pages
-from tests.builders import ListCorpus, session_of
+from tests.doubles import ListCorpus, session_of
 
 SESSION = session_of(ListCorpus.of(*(f"Title {n}" for n in range(40))), first_new=30)
 

@@ -19,7 +19,9 @@ from harness.running.stages import StageCache
 from harness.tasks import Task
 from harness.workspace import Workspace
 from methods.variants import CorpusBrainPlusPlus
-from tests.builders import Listener, kilt_folder, make_run, rankings_of, session_of
+from tests.builders import make_run, rankings_of
+from tests.doubles import Listener, session_of
+from tests.files import kilt_folder
 
 TASKS = [str(task) for task in Task if task is not Task.GENERIC]
 SMALL = {"split__sessions": 3, "evaluation__depth": 2, "search__beams": 2, "update__held_out_pages": 2}
@@ -176,7 +178,7 @@ def test_rehearsal_ablations_change_only_the_old_pages(ablation, full, shared):
 def test_individual_is_the_same_through_session_1_and_then_starts_afresh(full, shared):
     watched = watch(shared, "corpusbrainpp", "individual")
     assert pairs_by_job(watched) == pairs_by_job(full)
-    early = [[row for row in rankings_of(each.run.folder) if row[0] <= 1] for each in (watched, full)]
+    early = [[row for row in rankings_of(each.run.folder) if row.after_session <= 1] for each in (watched, full)]
     assert early[0] == early[1]
     assert rankings_of(watched.run.folder) != rankings_of(full.run.folder)
     assert not any(weight.any() for name, weight in watched.fits["dialogue"][1].start.items() if name.endswith("up"))

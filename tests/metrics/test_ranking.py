@@ -9,7 +9,7 @@ from sklearn.metrics import ndcg_score
 from harness.errors import FileError
 from harness.metrics.predictions import evaluate_predictions
 from harness.metrics.ranking import folded_hits, score_ranking
-from tests.builders import query, write_lines
+from tests.files import query, write_lines
 
 
 def test_the_best_evidence_set_counts():

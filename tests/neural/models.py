@@ -7,11 +7,14 @@ from harness.arrays import Ragged
 from harness.documents import Query
 from harness.neural.backbone import Backbone, BackboneSettings
 from harness.neural.docids import Docids
+from harness.neural.pairs import Pair
 from harness.neural.pretrained import Pretrained
-from harness.neural.search import EncoderCache, Searcher, SearchSettings
+from harness.neural.search import SearchSettings
 from harness.neural.tiny import byte_tokenizer, tiny_config
+from harness.neural.weights import trainable_weights
 from harness.retriever import Context
-from tests.builders import ListCorpus, session_of
+from methods.adapters import AdapterSettings, with_adapter
+from tests.doubles import ListCorpus, session_of
 
 SHAPES = {
     "t5": ("t5", {}),
@@ -20,6 +23,8 @@ SHAPES = {
     "scaled bart": ("bart", {"scale_embedding": True}),
     "pegasus": ("pegasus", {}),
 }
+TREES = ["Oak", "Elm tree", "A"]
+TREE_PAIRS = [Pair("word " * length, (n % 3, *[1] * (n % 2))) for n, length in enumerate([9, 0, 1, 12, 2, 5, 12])]
 
 
 def backbone_of(shape, titles, context=None, input_tokens=64):
@@ -37,7 +42,7 @@ def backbone_of(shape, titles, context=None, input_tokens=64):
 
 
 def search(backbone, texts, k=10, model=None, **settings):
-    searcher = Searcher(model or backbone.model, backbone.punctuation, SearchSettings(**settings), EncoderCache())
+    searcher = backbone.searcher(SearchSettings(**settings), model)
     return searcher.search(backbone.inputs([Query(text) for text in texts]), backbone.docids.trie, k)
 
 
@@ -50,3 +55,10 @@ def teacher_forced(backbone, text, pages, length_penalty=0, last_allowed=True, v
     endings = [backbone.punctuation.end, *[backbone.punctuation.separator] * last_allowed]
     total = scores[range(len(target) - 1), target[:-1]].sum() + scores[-1, endings].logsumexp(0)
     return total.item() / len(target) ** length_penalty
+
+
+def nudged_adapter(backbone, kind):
+    model = with_adapter(backbone.model, AdapterSettings(kind=kind), None, seed=0)
+    for weight in trainable_weights(model).values():
+        weight.data += 0.1 * torch.randn_like(weight)
+    return model

@@ -6,27 +6,11 @@ from transformers import PreTrainedTokenizerFast
 
 from harness.arrays import Ragged
 from harness.neural.codec import Codec, window
-from harness.neural.docids import Docids, TitleSpeller
+from harness.neural.docids import Docids
 from harness.neural.tiny import byte_tokenizer
-from harness.neural.trie import NO_PAGE, ROOT, Trie
+from harness.neural.trie import ROOT, Trie
 from harness.tasks import Task, focus_of
-
-AWKWARD = [
-    "Rodríguez",
-    "Győri",
-    "Gyori",
-    "東京",
-    "京都",
-    "{a}",
-    "a",
-    "a  b",
-    "a b",
-    "Who ?",
-    "Who?",
-    "{}",
-    "a|b",
-    "</s>",
-]
+from tests.neural.tries import AWKWARD, assert_distinct_and_reachable, contents
 
 
 def narrow_tokenizer():
@@ -39,23 +23,7 @@ def narrow_tokenizer():
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="<pad>", eos_token="</s>", unk_token="<unk>")
 
 
-def contents(trie, node=ROOT, prefix=()):
-    found = {} if trie.page[node] == NO_PAGE else {prefix: trie.page[node]}
-    for child in range(*trie.children(node).indices(len(trie.token))):
-        assert trie.child(node, trie.token[child]) == child
-        found |= contents(trie, child, (*prefix, trie.token[child]))
-    return found
-
-
-def assert_distinct_and_reachable(tokenizer, titles, first_session):
-    speller = TitleSpeller(Codec(tokenizer, 64), 0, tokenizer.eos_token_id, leading_space=True)
-    early, _ = Docids.of(Ragged.of([])).extended(titles[:first_session], speller)
-    docids, renamed = early.extended(titles[first_session:], speller)
-    assert contents(docids.trie) == {tuple(path): page for page, path in enumerate(docids.paths.tolist())}
-    assert len(contents(docids.trie)) == len(titles)
-    assert docids.paths.tolist()[:first_session] == early.paths.tolist()
-    assert not {*tokenizer.all_special_ids, speller.punctuation.separator} & set(docids.paths.values)
-    return renamed
+NARROW = narrow_tokenizer()
 
 
 @given(st.lists(st.lists(st.integers(0, 3), max_size=5), max_size=30))
@@ -73,7 +41,7 @@ def test_docids_open_as_they_were_saved(tmp_path):
 
 
 def test_every_page_is_reachable_though_the_vocabulary_lacks_its_letters():
-    renamed = assert_distinct_and_reachable(narrow_tokenizer(), AWKWARD, first_session=1)
+    renamed = assert_distinct_and_reachable(NARROW, AWKWARD, first_session=1)
     assert [AWKWARD[page] for page in renamed] == ["Gyori", "a", "a b", "{}"]
 
 
@@ -109,6 +77,3 @@ def test_long_inputs_keep_what_matters_and_are_counted(text, task, kept):
 
 def test_a_mention_longer_than_the_room_keeps_its_start():
     assert window(100, 20, 60, 10) == slice(20, 30)
-
-
-NARROW = narrow_tokenizer()

@@ -14,16 +14,12 @@ from harness.neural.search import EncoderCache, Searcher, SearchSettings
 from harness.neural.training import Job, TrainingSettings
 from harness.neural.weights import trainable_copy
 from harness.retriever import Context
-from tests.builders import ListCorpus, Listener, session_of
+from tests.doubles import ListCorpus, Listener, pages_of, session_of
 from tests.neural.models import SHAPES, backbone_of, search, teacher_forced
 
 TITLES = ["A", "A B", "Abe", "x" * 40, "Ha Ha Ha Ha Ha Ha"]
 TEXTS = ["a", "who is Abe", "a much longer query " * 3, "Ha", "x y z", "", "seven"]
 MANY = sorted({"".join(random.Random(n).choices("abcd", k=1 + n % 6)) for n in range(400)})
-
-
-def pages_of(rankings):
-    return [[hit.page for hit in ranking] for ranking in rankings]
 
 
 def assert_same(first, second):
@@ -76,7 +72,7 @@ def test_scores_do_not_depend_on_the_batch(shape):
 def test_a_narrow_beam_gives_the_answers_of_generate(shape, k, docids, length_penalty):
     backbone = backbone_of(shape, MANY)
     settings = {"docids": docids, "length_penalty": length_penalty}
-    rules = Searcher(backbone.model, backbone.punctuation, SearchSettings(**settings), EncoderCache()).rules(k)
+    rules = backbone.searcher(SearchSettings(**settings)).rules(k)
     found = search_by_generate(backbone.model, backbone.inputs(list(map(Query, TEXTS))), backbone.docids.trie, rules)
     assert_same(search(backbone, TEXTS, k, **settings), [search_module._ranking(each, docids)[:k] for each in found])
 
@@ -194,3 +190,11 @@ def test_search_and_loss_work_in_mixed_precision(shape, monkeypatch):
         assert dict(rough) != dict(ranking)
     with torch.autocast("cpu", torch.bfloat16):
         assert backbone.loss(backbone.model, pairs) == pytest.approx(loss, rel=0.02)
+
+
+@pytest.mark.parametrize("shape", ["t5", "bart", "pegasus"])
+def test_a_page_that_the_beams_missed_is_scored_as_they_would_have(shape):
+    backbone, texts = backbone_of(shape, ["A", "A B", "Ha Ha Ha"]), ["a longer query", "x", "a longer query", "who"]
+    scores = backbone.log_probabilities(backbone.inputs(list(map(Query, texts))), pages := [2, 1, 0, 2])
+    expected = [teacher_forced(backbone, text, [page]) for text, page in zip(texts, pages, strict=True)]
+    assert scores == pytest.approx(expected, abs=1e-3)

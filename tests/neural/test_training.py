@@ -19,27 +19,16 @@ from harness.neural.weights import trainable_copy, trainable_weights
 from harness.reporter import Reporter
 from harness.retriever import Context
 from harness.tasks import Task
-from methods.adapters import AdapterSettings, with_adapter
-from tests.builders import Listener
-from tests.neural.models import SHAPES, backbone_of, search
-
-TITLES = ["Oak", "Elm tree", "A"]
-PAIRS = [Pair("word " * length, (n % 3, *[1] * (n % 2))) for n, length in enumerate([9, 0, 1, 12, 2, 5, 12])]
-
-
-def nudged_adapter(backbone, kind):
-    model = with_adapter(backbone.model, AdapterSettings(kind=kind), None, seed=0)
-    for weight in trainable_weights(model).values():
-        weight.data += 0.1 * torch.randn_like(weight)
-    return model
+from tests.doubles import Listener
+from tests.neural.models import SHAPES, TREE_PAIRS, TREES, backbone_of, nudged_adapter, search
 
 
 @pytest.mark.parametrize("trained", ["full", "low_rank", "lora"])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_loss_and_gradients_equal_those_of_the_usual_collator_and_forward_pass(shape, trained):
-    backbone = backbone_of(shape, TITLES)
+    backbone = backbone_of(shape, TREES)
     model = trainable_copy(backbone.model, embeddings=True) if trained == "full" else nudged_adapter(backbone, trained)
-    examples, _ = backbone.examples(PAIRS)
+    examples, _ = backbone.examples(TREE_PAIRS)
     rows = zip(examples.sources.tolist(), examples.targets.tolist(), strict=True)
     batch = DataCollatorForSeq2Seq(backbone.tokenizer, model)([{"input_ids": x, "labels": y} for x, y in rows])
     ours, theirs = sequence_loss(model, examples.sources, examples.targets), model(**batch).loss
@@ -48,7 +37,7 @@ def test_loss_and_gradients_equal_those_of_the_usual_collator_and_forward_pass(s
     torch.testing.assert_close(*(torch.autograd.grad(loss, weights) for loss in (ours, theirs)), atol=2e-5, rtol=1e-3)
 
 
-class InterruptedError(Exception):
+class CutShortError(Exception):
     pass
 
 
@@ -60,11 +49,11 @@ class Interrupter(Listener):
     def curve(self, name, step, value):
         super().curve(name, step, value)
         if step == self.step:
-            raise InterruptedError
+            raise CutShortError
 
 
-def fitted(folder, reporter, pairs=PAIRS, seed=0, **settings):
-    backbone = backbone_of("t5", TITLES)
+def fitted(folder, reporter, pairs=TREE_PAIRS, seed=0, **settings):
+    backbone = backbone_of("t5", TREES)
     model = trainable_copy(backbone.model, embeddings=False)
     settings = TrainingSettings(**{"learning_rate": 1e-2, "batch_tokens": 100, "epochs": 3} | settings)
     backbone.fit(model, pairs, settings, Job("job", seed, folder, Context(reporter, checkpoint_seconds=0)))
@@ -74,7 +63,7 @@ def fitted(folder, reporter, pairs=PAIRS, seed=0, **settings):
 def test_training_resumes_from_its_checkpoint_to_the_same_bits(tmp_path):
     whole, rest, idle = Listener(), Listener(), Listener()
     expected = fitted(tmp_path / "whole", whole)
-    with pytest.raises(InterruptedError):
+    with pytest.raises(CutShortError):
         fitted(tmp_path / "cut", Interrupter(step=6))
     torch.testing.assert_close(fitted(tmp_path / "cut", rest, pairs=[]), expected, atol=0, rtol=0)
     assert rest.curves == {key: loss for key, loss in whole.curves.items() if key[1] >= 6}
@@ -129,7 +118,7 @@ def test_fine_tuning_targets_are_the_well_aligned_pages_of_each_set():
 
 
 def test_a_target_joins_docids_and_takes_only_pages_that_have_arrived():
-    backbone = backbone_of("t5", TITLES)
+    backbone = backbone_of("t5", TREES)
     assert backbone.tokenizer.decode(backbone.docids.target([2, 0], backbone.punctuation)) == "A|Oak</s>"
     for pages in ([3], [-1], []):
         with pytest.raises(UserError):
@@ -138,17 +127,17 @@ def test_a_target_joins_docids_and_takes_only_pages_that_have_arrived():
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_saved_backbone_searches_as_before(shape, tmp_path):
-    backbone = backbone_of(shape, TITLES)
+    backbone = backbone_of(shape, TREES)
     backbone.save(tmp_path)
     loaded = Backbone.load(tmp_path, BackboneSettings(leading_space=False), Context())
     assert search(loaded, ["query"]) == search(backbone, ["query"])
 
 
 def test_a_checkpoint_with_missing_parts_is_refused(tmp_path):
-    model = backbone_of("t5", TITLES).model
+    model = backbone_of("t5", TREES).model
     model.save_pretrained(tmp_path)
     with pytest.raises(UserError, match="tokenizer"):
         load_pretrained(tmp_path, "AutoModelForSeq2SeqLM", torch.device("cpu"))
-    backbone_of("t5", TITLES).tokenizer.save_pretrained(tmp_path)
+    backbone_of("t5", TREES).tokenizer.save_pretrained(tmp_path)
     with pytest.raises(UserError, match=r"lacks \d+ weights"):
         load_pretrained(tmp_path, "AutoModelForSeq2SeqLM", torch.device("cpu"), num_layers=3)

@@ -4,9 +4,8 @@ from markdown_it import MarkdownIt
 
 from reports.formats import csv, latex, markdown
 from reports.table import Column, Figure, Section, Table
+from tests.reports.hostile import HOSTILE, SIGNS
 
-SIGNS = 'a_b & 5% #1 $x$ {y} ~ ^ \\ Łódź Győri é [*] |<!`--"> 東京'
-HOSTILE = [SIGNS, "<script>alert(1)</script>", "=1+1"]
 TABLE = Table(
     "name",
     "Title",
@@ -44,9 +43,8 @@ def test_a_table_longer_than_a_page_is_continued_without_losing_a_row():
 
 
 def test_names_stay_text_in_markdown():
-    cells = [token for token in MarkdownIt().enable("table").parse(markdown.render(TABLE)) if token.type == "inline"][
-        4::3
-    ]
+    tokens = MarkdownIt().enable("table").parse(markdown.render(TABLE))
+    cells = [token for token in tokens if token.type == "inline"][4::3]
     assert [[(child.type, child.content) for child in cell.children] for cell in cells] == [
         [("text", name)] for name in HOSTILE
     ]

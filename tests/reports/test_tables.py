@@ -17,8 +17,13 @@ def values(row):
     return [cell.value for cell in row[1:]]
 
 
-def analysis_of(repeats):
+def comparison_of(repeats):
     [comparison], _ = compare(repeats)
+    return comparison
+
+
+def analysis_of(repeats):
+    comparison = comparison_of(repeats)
     return Analysis(comparison, "Rprec", comparison.rows[-1])
 
 
@@ -131,16 +136,7 @@ def test_each_row_names_its_profile_changes_and_runs(tables, runs):
 def test_recall_beyond_a_runs_depth_is_a_dash_and_settings_become_columns(finished):
     [comparison], _ = compare([finished("bm25", evaluation__depth=100), finished("title_match")])
     table = diagnostics.recall(comparison, by=["k1"])
-    assert [column.header for column in table.columns] == [
-        "Method",
-        "k1",
-        "R@1",
-        "R@5",
-        "R@10",
-        "R@20",
-        "R@50",
-        "R@100",
-    ]
+    assert [column.header for column in table.columns] == "Method k1 R@1 R@5 R@10 R@20 R@50 R@100".split()
     shallow, deep = ([*map(plain_text, row, table.columns)] for row in table.sections[0].rows)
     assert (shallow[1], shallow[-3:], deep[1]) == ("–", ["–"] * 3, "0.9")
     assert float(deep[-1]) > float(deep[2])
@@ -184,10 +180,10 @@ def test_writing_again_removes_stale_files_and_only_those(report, tmp_path):
 
 def test_indexing_accuracy_is_shown_for_the_rows_that_log_it(finished):
     runs = [finished("bm25"), finished("bm25", seed=1), finished("title_match")]
-    assert diagnostics.indexing_accuracy(compare(runs)[0][0]) is None
+    assert diagnostics.indexing_accuracy(comparison_of(runs)) is None
     for run, start in zip(runs, (100, 90), strict=False):
         for t, result in enumerate(run.record.sessions):
             result.measures = {"indexing_accuracy": start - t, "indexing_accuracy_new": start - 10 * t}
-    everything, own = diagnostics.indexing_accuracy(compare(runs)[0][0]).sections
+    everything, own = diagnostics.indexing_accuracy(comparison_of(runs)).sections
     assert [(row[0], values(row)) for row in everything.rows] == [("BM25", [95, 94, 93, 92, 91])]
     assert values(own.rows[0]) == [95, 85, 75, 65, 55]

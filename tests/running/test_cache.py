@@ -1,4 +1,3 @@
-import json
 import shutil
 import sys
 import threading
@@ -6,16 +5,15 @@ import time
 
 import pytest
 
-from harness.data.split import arrival_order
-from harness.errors import FileError
 from harness.retriever import Context
 from harness.running.journal import Journal
 from harness.running.record import RunRecord
 from harness.running.stages import StageCache
-from tests.builders import Listener, kilt_folder, make_run, page, query, rankings_of
-from tests.running.retrievers import CALLS
+from tests.builders import make_run, rankings_of
+from tests.doubles import Listener
+from tests.files import ARRIVALS, kilt_folder, page, query
+from tests.running.retrievers import CALLS, SPY
 
-SPY = "tests.running.retrievers:Spy"
 EVERY, LATER, NONE = [0, 1, 2, 3, 4], [1, 2, 3, 4], []
 
 
@@ -55,7 +53,7 @@ def test_a_setting_enters_just_the_keys_of_its_scope(change, training, evaluatio
 
 
 def test_data_enters_the_keys_from_the_session_that_sees_it(tmp_path, workspace):
-    ids = [str(row) for row in arrival_order(map(str, range(20)), 0)]
+    ids = ARRIVALS
     pages = [page(page_id) for page_id in ids]
     dev = [query(page_id, "test", [page_id]) for page_id in ids]
     train = [query(page_id, "train", [page_id]) for page_id in ids]
@@ -168,12 +166,3 @@ def test_a_failed_run_says_so_and_resumes(workspace, monkeypatch):
     assert learned(run) == [3, 4]
     resumed = RunRecord.read(run.folder)
     assert (resumed.status, resumed.uid, resumed.sessions[:3]) == ("finished", failed.uid, failed.sessions)
-
-
-def test_a_record_of_a_later_format_is_refused(workspace):
-    run = make_run(workspace, SPY)
-    run.execute()
-    file = run.folder / "run.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 99}))
-    with pytest.raises(FileError, match="format version 99 is newer"):
-        run.execute()

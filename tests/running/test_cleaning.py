@@ -1,11 +1,7 @@
-import json
 import shutil
 
-import pytest
-
-from harness.errors import UserError
-from harness.running.record import RECORD
-from tests.builders import kilt_folder, make_run, page
+from tests.builders import make_run
+from tests.files import kilt_folder, page
 
 
 def test_clean_frees_only_what_no_run_needs_and_no_process_holds(harness, workspace, tmp_path):
@@ -27,19 +23,3 @@ def test_clean_frees_only_what_no_run_needs_and_no_process_holds(harness, worksp
     assert (freed(), freed()) == ({"stages": 1}, {})
     assert [[status.evaluated for status in run.stage_statuses()].count(True) for run in (kept, unfinished)] == [5, 2]
     assert harness("search", kept.folder, "river").code == 0
-
-
-def test_what_a_later_release_wrote_is_refused_by_name_and_never_replaced(harness, workspace):
-    (run := make_run(workspace, "bm25")).execute()
-    stage = workspace.stages / run.plan.steps[0].training_key[:24]
-    for file in (run.folder / RECORD, stage / "stage.json", run.data.store.folder / "manifest.json"):
-        own = file.read_text()
-        file.write_text(newer := json.dumps(json.loads(own) | {"format_version": 99}))
-        with pytest.raises(UserError, match=rf"{file.name}: format version 99 is newer"):
-            make_run(workspace, "bm25", **{"evaluation.depth": 5} if file.parent == stage else {}).execute(
-                force=file.name == RECORD
-            )
-        if file.name == RECORD:
-            assert "Nothing was freed" in harness("clean").err
-        assert file.read_text() == newer
-        file.write_text(own)

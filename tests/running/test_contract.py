@@ -1,4 +1,3 @@
-import json
 import random
 
 import pytest
@@ -6,7 +5,7 @@ import pytest
 from examples.word_overlap import WordOverlap
 from harness.registry import method_names
 from harness.retriever import Hit
-from tests.builders import ROOT, python
+from tests.processes import HARNESS, ROOT, json_of
 
 
 class Reversed(WordOverlap):
@@ -84,10 +83,8 @@ def test_each_fault_is_named_and_explained(method, promise, explanation, harness
 
 def test_the_example_is_short_and_runs_from_its_folder(tracked_workspace):
     assert len((ROOT / "examples" / "word_overlap.py").read_text().splitlines()) < 40
-    command = ["-m", "harness", "run", "--method", "word_overlap:WordOverlap", "--workspace", tracked_workspace.root]
-    outcome = python(*command, "--json", cwd=ROOT / "examples")
-    assert outcome.returncode == 0, outcome.stderr
-    assert json.loads(outcome.stdout)["ap"] > 30
+    command = [*HARNESS, "run", "--method", "word_overlap:WordOverlap", "--workspace", tracked_workspace.root]
+    assert json_of(*command, cwd=ROOT / "examples")["ap"] > 30
 
 
 def test_an_installed_package_adds_a_method_through_its_entry_point(tmp_path, monkeypatch, harness):

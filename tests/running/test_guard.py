@@ -8,7 +8,7 @@ from harness.errors import ProtocolError
 from harness.running.guard import checked_search
 from harness.tasks import Task
 from tests.builders import make_run
-from tests.running.retrievers import CALLS
+from tests.running.retrievers import CALLS, SPY
 
 
 class Fixed:
@@ -43,7 +43,7 @@ def test_ties_keep_their_order_and_numpy_numbers_pass():
 
 def test_a_retriever_meets_no_future_page_no_later_label_and_no_gold(workspace):
     CALLS.clear()
-    run = make_run(workspace, "tests.running.retrievers:Spy", "demo")
+    run = make_run(workspace, SPY, "demo")
     run.execute()
     sessions = [value for kind, value in CALLS if kind == "learn"]
     assert [(len(each.corpus), each.new.start) for each in sessions] == [

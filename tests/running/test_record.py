@@ -6,17 +6,17 @@ import pytest
 
 from harness.config import resolve_values
 from harness.config_file import read_config_file
-from harness.data.split import arrival_order
 from harness.reporter import Reporter
 from harness.running.journal import JournalReporter
 from harness.running.runner import Run
 from reports.report import build_report
 from reports.rows import Repeat
-from tests.builders import kilt_folder, make_run, query, write_lines
+from tests.builders import make_run
+from tests.files import ARRIVALS, kilt_folder, query, write_lines
 
 
 def test_the_matrix_is_the_mean_over_data_sets_of_the_mean_over_queries(tmp_path, workspace):
-    first, second, *_, last = (str(row) for row in arrival_order(map(str, range(20)), 0))
+    first, second, *_, last = ARRIVALS
     hit, miss = query("hit", f"Page {first}", [first]), query("miss", "nothing", [second])
     folder = kilt_folder(
         tmp_path / "data", dev=[hit, miss, miss | {"id": "again"}, query("new", f"Page {last}", [last])]
@@ -72,7 +72,7 @@ def test_cost_counts_parts_both_ways_and_survives_a_restart(tmp_path, monkeypatc
 
 
 def test_a_session_without_any_query_is_undefined_in_the_record_and_in_a_report(tmp_path, workspace):
-    last = str(arrival_order(map(str, range(20)), 0)[-1])
+    last = ARRIVALS[-1]
     run = make_run(workspace, "title_match", kilt_folder(tmp_path / "data", dev=[query("q", f"Page {last}", [last])]))
     record = run.execute()
     assert record.summary().figures == [None, None, None, None, 100, None, None, None]

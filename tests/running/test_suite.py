@@ -1,11 +1,14 @@
+import json
 from pathlib import Path
 
 import pytest
 
+from harness.running.executors import worker_environment
 from harness.running.suite_file import read_suite
 from harness.tracking import Tracker
 from reports import published
-from tests.builders import ROOT
+from tests.builders import logged_runs
+from tests.processes import ROOT
 from tests.sweeps.toys import DIAL, learned
 
 
@@ -23,20 +26,20 @@ def test_a_suite_shares_stages_outlives_a_failure_and_a_death_and_reports(suite,
     (tmp_path / "die-2").touch()
     outcome = suite(text, "--set", f"notes={tmp_path}", "--workers", "2", "--json")
     assert outcome.code == 1 and "Its worker died" in outcome.err
-    outcome.code, tracker = 0, Tracker(workspace)
-    runs = outcome.json["runs"]
+    result = json.loads(outcome.out)
+    runs = result["runs"]
     assert [run["state"] for run in runs] == ["finished"] * 6 + ["failed"] * 2 and "KeyError" in runs[-1]["error"]
-    assert [session for session, *_ in learned(tmp_path)].count(0) == 2
-    statuses = {run.info.run_id: run.info.status for run in tracker.client.search_runs([tracker.experiment_id])}
+    assert len(learned(tmp_path, 0)) == 2
+    statuses = {name: run.info.status for name, run in logged_runs(Tracker(workspace)).items()}
     assert statuses == {run["mlflow_run_id"]: run["state"].upper() for run in runs}
-    assert "Dial half" in (Path(outcome.json["report"]) / "report.md").read_text()
+    assert "Dial half" in (Path(result["report"]) / "report.md").read_text()
 
 
 def test_no_process_serves_two_runs_so_that_none_is_charged_with_anothers_memory(suite, tmp_path):
     text = "runs: [{method: 'DIAL', ablations: [none, half]}]\nsettings: {split.sessions: 2}"
     outcome = suite(text, "--set", f"notes={tmp_path}", "--json")
     assert [run["state"] for run in outcome.json["runs"]] == ["finished"] * 2
-    assert len({process for session, _, process in learned(tmp_path) if session == 1}) == 2
+    assert len({each.process for each in learned(tmp_path, 1)}) == 2
 
 
 @pytest.mark.parametrize(
@@ -61,9 +64,8 @@ def test_a_mistake_is_named_with_its_key_before_anything_trains(text, message, s
 
 
 def test_seeds_are_paired_with_split_seeds(suite):
-    runs = suite("runs: [bm25]\nseeds: [9]", "--seeds", "0,1", "--split-seeds", "5,6", "--dry-run", "--json").json[
-        "runs"
-    ]
+    flags = ["--seeds", "0,1", "--split-seeds", "5,6", "--dry-run", "--json"]
+    runs = suite("runs: [bm25]\nseeds: [9]", *flags).json["runs"]
     assert [(run["seed"], run["split_seed"], run["state"]) for run in runs] == [(0, 5, "waiting"), (1, 6, "waiting")]
 
 
@@ -71,3 +73,12 @@ def test_the_shipped_suites_are_valid_and_paper_has_every_published_row():
     suites = {file.stem: read_suite(file, {}) for file in (ROOT / "sweeps" / "suites").glob("*.yaml")}
     assert {name: len(suite.runs) for name, suite in suites.items()} == {"paper": 13, "two-tower": 9, "quick": 5}
     assert {(run.config.method, run.config.ablation) for run in suites["paper"].runs} == published.FIGURES.keys()
+
+
+def test_workers_divide_the_threads_and_take_the_gpus_in_turn():
+    environments = [worker_environment(slot, 3, 16, ["4", "7"]) for slot in range(3)]
+    assert [(each["OMP_NUM_THREADS"], each["CUDA_VISIBLE_DEVICES"]) for each in environments] == [
+        ("5", "4"),
+        ("5", "7"),
+        ("5", "4"),
+    ]

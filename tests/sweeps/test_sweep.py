@@ -8,10 +8,10 @@ import yaml
 from harness.config import resolve
 from harness.data.demo.generate import write_demo
 from harness.registry import load_method, method_names
-from harness.running.executors import worker_environment
 from harness.tracking import TRIAL_TAG, Tracker
 from sweeps.space import default_space
-from tests.builders import write_lines
+from tests.builders import logged_runs
+from tests.files import write_lines
 from tests.sweeps.toys import DIAL, learned
 
 
@@ -34,14 +34,11 @@ def fates(result):
 def test_a_sweep_shares_its_base_prunes_and_leaves_a_best_file_that_reproduces(sweep, harness, workspace, tmp_path):
     result = sweep(8, "--final").json
     assert set(fates(result)) == {"complete", "pruned"} and len(fates(result)) == 8
-    sessions = [session for session, *_ in learned(tmp_path)]
-    assert [sessions.count(t) for t in range(3)] == [1, 8, fates(result).count("complete")]
+    assert [len(learned(tmp_path, t)) for t in range(3)] == [1, 8, fates(result).count("complete")]
     assert result["best"]["values"] == max(trial["values"] or [0] for trial in result["trials"])
 
     tracker = Tracker(workspace)
-    children = tracker.client.search_runs(
-        [tracker.experiment_id], f"tags.mlflow.parentRunId = '{result['mlflow_run_id']}'"
-    )
+    children = logged_runs(tracker, f"tags.mlflow.parentRunId = '{result['mlflow_run_id']}'").values()
     statuses = {int(run.data.tags[TRIAL_TAG]): run.info.status for run in children}
     assert statuses == {n: "FINISHED" if fate == "complete" else "KILLED" for n, fate in enumerate(fates(result))}
     assert tracker.client.get_run(result["mlflow_run_id"]).data.metrics["best/ap"] == result["best"]["values"][0]
@@ -163,12 +160,3 @@ def test_every_default_space_fits_its_method_and_each_ablation_and_profile(metho
         for profile in ("laptop", "paper") if ablation != "published" else ():
             space = default_space(resolve(method, ablation=ablation, profile=profile))
             assert set() < space.keys() <= load_method(method).space.keys()
-
-
-def test_workers_divide_the_threads_and_take_the_gpus_in_turn():
-    environments = [worker_environment(slot, 3, 16, ["4", "7"]) for slot in range(3)]
-    assert [(each["OMP_NUM_THREADS"], each["CUDA_VISIBLE_DEVICES"]) for each in environments] == [
-        ("5", "4"),
-        ("5", "7"),
-        ("5", "4"),
-    ]

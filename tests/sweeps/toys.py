@@ -4,7 +4,7 @@ import os
 import signal
 import time
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from baselines.title_match import TitleMatch
 from harness.errors import DivergedError
@@ -63,7 +63,14 @@ class Dial(TitleMatch):
         return [ranking if derive_seed(query.text) / 2**32 < share else [] for query, ranking in rankings]
 
 
-def learned(notes):
-    """(session, quality, process) for each call so far."""
+class Call(NamedTuple):
+    session: int
+    quality: float
+    process: int
+
+
+def learned(notes, session=None):
+    """The calls of `learn` so far, in one session or in all."""
     lines = (notes / "log").read_text().splitlines() if (notes / "log").exists() else []
-    return [(int(session), float(quality), int(process)) for session, quality, process in map(str.split, lines)]
+    calls = [Call(int(index), float(quality), int(process)) for index, quality, process in map(str.split, lines)]
+    return [call for call in calls if session in (None, call.session)]
