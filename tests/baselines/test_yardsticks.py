@@ -40,7 +40,7 @@ def test_bm25_finds_the_last_pages_terms_and_nothing_for_stop_words():
 @pytest.mark.parametrize(("method", "settings"), [("bm25", {}), ("bm25", {"engine": "rank_bm25"}), ("title_match", {})])
 def test_growing_an_index_from_disk_equals_building_it_at_once(method, settings, tmp_path):
     trained(method, PAGES[:2], **settings).save(tmp_path)
-    grown, queries = retriever_of(method, **settings), [Query("dog"), Query("quick fox cat")]
+    grown, queries = trained(method, PAGES[:1], **settings), [Query("dog"), Query("quick fox cat")]
     grown.load(tmp_path)
     assert grown.search(queries, 10) == trained(method, PAGES[:2], **settings).search(queries, 10)
     grown.learn(session_of(ListCorpus.of(*PAGES), first_new=2))

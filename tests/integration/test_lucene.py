@@ -33,7 +33,7 @@ def test_bm25s_scores_are_lucenes(demo):
 def test_an_index_appended_to_after_loading_equals_a_rebuilt_one(demo, tmp_path):
     pages, queries = demo
     indexed(pages[:20], pages[:40]).save(tmp_path)
-    grown = retriever_of("bm25", engine="lucene")
+    grown = indexed(pages[:1])
     grown.load(tmp_path)
     grown.learn(session_of(ListCorpus.of(*pages), first_new=40))
     assert grown.search(queries, 10) == indexed(pages).search(queries, 10)

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from harness.data.catalog import Catalog
+from harness.data.store import Store
 from harness.errors import FileError
 from harness.running.record import RECORD
 from tests.builders import make_run
@@ -31,3 +33,10 @@ def test_nothing_is_cleaned_beside_a_record_that_cannot_be_read(harness, workspa
     (run := make_run(workspace, "bm25")).execute()
     from_a_later_release(run.folder / RECORD)
     assert "Nothing was freed" in harness("clean").err
+
+
+def test_a_store_of_a_later_format_does_not_open(workspace):
+    folder = Catalog(workspace).open("demo-24").store.folder
+    from_a_later_release(folder / "manifest.json")
+    with pytest.raises(FileError, match="format version 99"):
+        Store.open(folder)
