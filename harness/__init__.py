@@ -42,7 +42,7 @@ _NAMES_BY_MODULE = {
     "harness.neural.training.sampling": ["PageSampler", "page_samplers"],
     # The same, but these import torch.
     "harness.neural.generative.backbone": ["Backbone"],
-    "harness.neural.pretrained": ["MODEL"],
+    "harness.neural.model_names": ["MODEL"],
     "harness.neural.training.loop": ["TrainingSettings"],
     # For the author of a benchmark.
     "harness.data.benchmarks.named": ["NamedBenchmark"],
@@ -73,7 +73,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from harness.documents import Anchor, Corpus, LabelledQuery, Page, Provenance, Query, Task
     from harness.errors import UserError
     from harness.neural.generative.backbone import Backbone
-    from harness.neural.pretrained import MODEL
+    from harness.neural.model_names import MODEL
     from harness.neural.training.loop import TrainingSettings
     from harness.neural.training.pairs import Pair
     from harness.neural.training.sampling import PageSampler, page_samplers

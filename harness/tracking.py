@@ -17,7 +17,7 @@ from harness.records.finding import read_records, run_folders
 from harness.records.mlflow_connection import QUIET_ENVIRONMENT as QUIET_ENVIRONMENT
 from harness.records.mlflow_connection import connect, create_empty_database, tracking_uri, workspace_holding
 from harness.records.mlflow_connection import local_uri as local_uri
-from harness.records.mlflow_database import ARTIFACTS, DATABASE, is_broken
+from harness.records.mlflow_database import ARTIFACTS, DATABASE, is_broken, stored_run
 from harness.records.mlflow_description import description_of
 from harness.records.mlflow_values import (
     BENCHMARK_TAG,
@@ -98,7 +98,7 @@ class Tracker:
         if self._failed and record.status == "running":
             return
         try:
-            self.run_id = self.upload(record, folder, more_tags)
+            self.run_id = self._uploaded_run(record, more_tags) or self.upload(record, folder, more_tags)
             self.url = self.url_of(benchmark_view(record))
         except Exception as error:  # whatever the server or its driver raises, the run must go on
             self._failed = True
@@ -107,6 +107,19 @@ class Tracker:
             self._reporter.notice(
                 f"MLflow did not take the run ({cause_of(error)}). It is safe on disk; `harness sync` uploads it."
             )
+
+    def _uploaded_run(self, record: RunRecord, more_tags: dict[str, str] | None) -> str | None:
+        """The id of a finished run that the workspace's own database has in full, found without importing MLflow."""
+        database = self._workspace.root / DATABASE
+        is_in_use = self.uri == local_uri(self._workspace) and database.exists()
+        if record.status != "finished" or not is_in_use or is_broken(database):
+            return None
+        run = stored_run(database, experiment_name(), UID_TAG, record.uid)
+        tags = tags_of(record) | {STATUS_TAG: "finished"} | (more_tags or {})
+        if run is None or not tags.items() <= run.tags.items():
+            return None
+        self.experiment_id = run.experiment_id
+        return run.run_id
 
     @cached_property
     def client(self) -> Any:

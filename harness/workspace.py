@@ -51,6 +51,14 @@ class Workspace:
     def sweeps(self) -> Path:
         return self.root / "sweeps"
 
+    @property
+    def receipts(self) -> Path:
+        return self.root / "receipts"
+
+    @property
+    def probes(self) -> Path:
+        return self.root / "probes"
+
     def lock(self, name: str) -> FileLock:
         """A lock between processes, which the system frees when its holder dies."""
         folder = self.root / "locks"

@@ -57,6 +57,23 @@ def overlap_notice(config: RunConfig, workspace: Workspace) -> str | None:
     return _warning(overlapping[0]) if overlapping else None
 
 
+def may_overlap(workspace: Workspace) -> bool:
+    """Whether `overlap_notice` could warn of any config. Asking needs none, and so imports no method."""
+    for file in workspace.sweeps.glob(f"*/{DEFINITION}"):
+        with suppress(FileError):
+            if _split_of(_definition_in(file.parent)).train_share:
+                return True
+    return False
+
+
+def _definition_in(folder: Path) -> dict[str, Any]:
+    return read_versioned(folder / DEFINITION, FORMAT_VERSION)["definition"]
+
+
+def _split_of(definition: dict[str, Any]) -> SplitSettings:
+    return SplitSettings.model_validate(nest(definition["settings"]).get("split", {}))
+
+
 def _warning(tuning: _Tuning) -> str:
     return (
         f"The study {tuning.study} tuned {', '.join(tuning.keys)} on queries that are test queries here, so the scores "
@@ -79,8 +96,8 @@ def _tunings(config: RunConfig, workspace: Workspace) -> Iterator[_Tuning]:
 
 
 def _tuning_in(folder: Path, config: RunConfig) -> _Tuning | None:
-    definition = read_versioned(folder / DEFINITION, FORMAT_VERSION)["definition"]
-    split = SplitSettings.model_validate(nest(definition["settings"]).get("split", {}))
+    definition = _definition_in(folder)
+    split = _split_of(definition)
     keys = [key for key in definition["space"] if key in config.given]
     if not split.train_share or not keys:
         return None

@@ -16,10 +16,9 @@ from baselines.dense.shards import Shard, embed_in_shards
 from harness.documents import Corpus, Query
 from harness.errors import UserError
 from harness.neural.devices import mixed_precision
-from harness.neural.prompts import Prompts, PromptSettings
+from harness.neural.prompts import SENTENCE_MODEL, Prompts, PromptSettings
 from harness.neural.sentence_models import (
     MODEL_FOLDER,
-    SENTENCE_MODEL,
     embeddings,
     load_sentence_model,
     save_sentence_model,

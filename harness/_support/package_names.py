@@ -19,6 +19,10 @@ def is_ours(path: str | Path) -> bool:
     return any(Path(path).resolve().is_relative_to(_ROOT / name) for name in ("harness", *COMMON_NAMES))
 
 
+def our_source_files() -> list[Path]:
+    return [file for name in ("harness", *COMMON_NAMES) for file in sorted((_ROOT / name).rglob("*.py"))]
+
+
 def reveal_users_package(name: str) -> None:
     """Where ours comes first, as for the `harness` command: add the current folder's package of that name to it."""
     folder = Path.cwd() / name

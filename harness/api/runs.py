@@ -12,14 +12,17 @@ from harness.api import tracked
 from harness.api.arguments import DataName, PathLike, chosen_values, config_and_label
 from harness.api.run_result import RunResult
 from harness.config import Method, RunConfig
+from harness.errors import UserError
 from harness.metrics.measures import canonical_names
 from harness.records.finding import find_run
 from harness.records.record import RunRecord
 from harness.retriever import Context
+from harness.running.estimate import Estimate
+from harness.running.receipts import finished_run, write_receipt
 from harness.running.runner import Run
 from harness.settings import Overrides
 from harness.workspace import Workspace
-from sweeps.tuned import overlap_notice
+from sweeps.tuned import may_overlap, overlap_notice
 
 
 def run(
@@ -65,8 +68,7 @@ def run(
         UserError: For a mistake in the arguments or the data, with its cause and remedy.
     """
     arguments = {"method": method, "ablation": ablation, "data": data, "profile": profile, "label": label}
-    settings = {"seed": seed, "split.seed": split_seed, **_metric_settings(metric)}
-    values = chosen_values(config, overrides, arguments | settings)
+    values = requested_values(config, overrides, seed=seed, split_seed=split_seed, metric=metric, **arguments)
     run_config, label = config_and_label(values)
     place = Workspace.at(workspace)
 
@@ -82,6 +84,8 @@ def run(
         planned = Run(run_config, place, Context(display, device, 60 * checkpoint_minutes, group))
         group.from_leader(None)
         warn_of_tuning_overlap(run_config, place, display)
+        if planned.missing_stages(force):
+            display.say(str(planned.estimate(force=force) or "No estimate of the time yet; --dry-run probes for one."))
         tracker = tracked.open_tracker(place, display)
 
         def observe(record: RunRecord, folder: Path) -> None:
@@ -90,27 +94,50 @@ def run(
             tracker(record, folder)
 
         record = planned.execute(label=label, force=force, observer=observe)
+        write_receipt(values, planned, place)
         group.from_leader(None)
     return RunResult(record, planned.folder, place, tracker.run_id, run_config.retriever_type, tracker.url)
 
 
-def plan(
-    method: Method | None,
+def requested_values(
+    config: PathLike | None,
+    overrides: Overrides | None,
     *,
-    overrides: Overrides,
-    config: Path | None,
     split_seed: int | None,
-    metric: Sequence[str] | None,
-    device: str,
-    workspace: Path | None,
-    reporter: Reporter,
-    **arguments: str | int | None,
-) -> Run:
-    """What `run` would do with these arguments, for `--dry-run`. It prepares the data, and trains nothing."""
-    settings = {"split.seed": split_seed, **_metric_settings(metric)}
-    values = chosen_values(config, overrides, {"method": method, **arguments, **settings})
+    metric: str | Sequence[str] | None,
+    **arguments: Any,
+) -> dict[str, Any]:
+    """The arguments of `run` that say what to run, by dotted key."""
+    return chosen_values(config, overrides, {**arguments, "split.seed": split_seed, **_metric_settings(metric)})
+
+
+def plan(values: dict[str, Any], device: str, workspace: Path | None, reporter: Reporter) -> Run:
+    """What `run` would do, for `--dry-run`. It prepares the data, and trains nothing."""
     run_config, _ = config_and_label(values)
     return Run(run_config, Workspace.at(workspace), Context(reporter, device))
+
+
+def probed_estimate(planned: Run, force: bool, reporter: Reporter) -> Estimate | None:
+    """A probe that fails, as without a network for the model, does not stop a dry run."""
+    try:
+        return planned.estimate(force=force, probes=True)
+    except UserError as error:
+        reporter.notice(f"The probe gave no estimate. {error}")
+        return None
+
+
+def repeated(values: dict[str, Any], workspace: Path | None, reporter: Reporter) -> RunResult | None:
+    """What `run` would return, if it has finished the same before. For the command, which need then import no torch."""
+    place = Workspace.at(workspace)
+    if is_launched_as_group() or may_overlap(place):
+        return None
+    finished = finished_run(values, place, reporter)
+    if finished is None:
+        return None
+    record, folder = finished
+    tracker = tracked.open_tracker(place, reporter)
+    tracker(record, folder)
+    return RunResult(record, folder, place, tracker.run_id, mlflow_url=tracker.url)
 
 
 def warn_of_tuning_overlap(config: RunConfig, workspace: Workspace, display: Reporter) -> None:

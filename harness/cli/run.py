@@ -19,7 +19,7 @@ def run(
     label: Annotated[str | None, Option(help="The run's name in tables and in MLflow.")] = None,
     device: options.DeviceOption = "auto",
     checkpoint_minutes: Annotated[float, Option(min=0, help="How often training saves its state.")] = 3,
-    dry_run: Annotated[bool, Option("--dry-run", help="Show the settings and the cached stages only.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show settings, cached stages and an estimate.")] = False,
     force: Annotated[bool, Option("--force", help="Compute every stage again.")] = False,
     as_json: options.JsonOption = False,
     workspace: options.WorkspaceOption = None,
@@ -28,6 +28,7 @@ def run(
         Option(help="Such as map or ndcg@20. Repeatable; the first is the headline.", show_default="the benchmark's"),
     ] = None,
     log_model: Annotated[bool, Option("--log-model", help="Log the trained retriever as an MLflow model.")] = False,
+    probe: Annotated[bool, Option(help="Whether --dry-run may try the method briefly, for its estimate.")] = True,
 ) -> None:
     """Take one method through every session, and log it to MLflow. Repeat the command to resume."""
     from harness._support.process_group import is_launched_as_follower
@@ -44,17 +45,25 @@ def run(
         "metric": metric,
         "overrides": options.assigned(assignments),
         "config": config,
-        "device": device,
-        "workspace": workspace,
+        "label": label,
     }
+    values = runs.requested_values(method=method, **chosen)
     if dry_run:
         with ConsoleReporter().active() as display:
-            planned = runs.plan(method, **chosen, reporter=display)
-        show_plan(planned, force, as_json)
+            planned = runs.plan(values, device, workspace, display)
+            estimate = runs.probed_estimate(planned, force, display) if probe else planned.estimate(force=force)
+        show_plan(planned, force, as_json, estimate)
         return
     with ConsoleReporter().active() as display:
-        result = runs.run(
-            method, **chosen, label=label, checkpoint_minutes=checkpoint_minutes, force=force, reporter=display
+        earlier = None if force else runs.repeated(values, workspace, display)
+        result = earlier or runs.run(
+            method,
+            **chosen,
+            device=device,
+            checkpoint_minutes=checkpoint_minutes,
+            force=force,
+            workspace=workspace,
+            reporter=display,
         )
         if log_model and not is_launched_as_follower():
             display.say(f"MLflow model: {result.log_model(reporter=display)}")

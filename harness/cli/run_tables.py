@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 
 from harness._support.console import console, duration, score
@@ -11,12 +12,13 @@ from harness.config import RunConfig
 from harness.metrics.measures import label
 from harness.records.final_measures import with_final_measures
 from harness.records.record import RunRecord, Summary
+from harness.running.estimate import Estimate
 from harness.running.runner import Run
 from harness.settings import leaves
 
 
-def show_plan(job: Run, force: bool, as_json: bool) -> None:
-    """For `--dry-run`: the settings, and which stages are in the cache."""
+def show_plan(job: Run, force: bool, as_json: bool, estimate: Estimate | None = None) -> None:
+    """For `--dry-run`: the settings, which stages are in the cache, and what the others will cost."""
     config = job.config
     stages = [
         {
@@ -38,6 +40,7 @@ def show_plan(job: Run, force: bool, as_json: bool) -> None:
                 "synthetic": job.data.store.manifest.synthetic,
                 "settings": config.values(),
                 "stages": stages,
+                "estimate": asdict(estimate) if estimate else None,
             }
         )
         return
@@ -45,6 +48,8 @@ def show_plan(job: Run, force: bool, as_json: bool) -> None:
     print_table(title, ["Setting", "Value", "Meaning"], _setting_rows(config), text_columns=3)
     rows = [list(stage.values()) for stage in stages]
     print_table(f"Stages on {job.data.title}", ["Session", "Pages", "Training", "Evaluation"], rows)
+    if estimate:
+        console().print(str(estimate))
 
 
 def _setting_rows(config: RunConfig) -> list[list[str]]:

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from harness._support.arrays import Ragged
+from harness._support.probing import all_rows
 
 T = TypeVar("T")
 
@@ -31,6 +32,10 @@ def length_batches(lengths: np.ndarray, beams: int, budget: int) -> Iterator[np.
 
 def map_in_length_batches(compute: Callable[[Ragged], Iterable[T]], inputs: Ragged, beams: int, budget: int) -> list[T]:
     """Call `compute` on batches of similar length, and return its result for each row in the order of `inputs`."""
+    return all_rows(lambda rows: _mapped(compute, inputs.take(rows), beams, budget), len(inputs))
+
+
+def _mapped(compute: Callable[[Ragged], Iterable[T]], inputs: Ragged, beams: int, budget: int) -> list[T]:
     results: dict[int, T] = {}
     for rows in length_batches(inputs.lengths, beams, budget):
         batch_results = compute(inputs.take(rows))

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from harness._support.arrays import Ragged
+from harness._support.probing import all_rows
 from harness.neural.devices import mixed_precision
 from harness.neural.fast.forward import padded
 from harness.neural.pretrained import Pretrained
@@ -29,10 +30,14 @@ def in_batches(
     compute: Callable[[Ragged], torch.Tensor], rows: Ragged, device: torch.device, *, precise: bool = False
 ) -> np.ndarray:
     """Apply `compute` to one or more rows, in batches of similar length, and in mixed precision unless `precise`."""
+    with mixed_precision(device, not precise):
+        return all_rows(lambda chosen: _by_length(compute, rows.take(chosen)), len(rows))
+
+
+def _by_length(compute: Callable[[Ragged], torch.Tensor], rows: Ragged) -> np.ndarray:
     order = np.argsort(rows.lengths, kind="stable")
     batches = np.split(order, range(_TEXTS_AT_ONCE, len(order), _TEXTS_AT_ONCE))
-    with mixed_precision(device, not precise):
-        outputs = [compute(rows.take(batch)) for batch in batches]
+    outputs = [compute(rows.take(batch)) for batch in batches]
     sorted_outputs = torch.cat(outputs).float().cpu().numpy()
     return sorted_outputs[np.argsort(order)]
 

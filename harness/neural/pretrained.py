@@ -1,8 +1,4 @@
-"""Loading a model and its tokenizer by name.
-
-A name is one on the Hugging Face hub, a folder with a model, a folder with a peft adapter (which is merged into its
-base model), or `random:<architecture>` for a tiny model with new weights.
-"""
+"""Loading a model and its tokenizer by name. `model_names.py` says what a name can be."""
 
 import os
 from collections.abc import Iterator
@@ -13,14 +9,14 @@ from typing import Any, Literal
 
 import torch
 
-from harness._support.hashing import digest, file_digest
-from harness.errors import UserError, unknown
+from harness.errors import UserError
 from harness.neural import tiny
 from harness.neural.devices import pick_device
 from harness.neural.export_folder import notice_unapplied_tasks
-from harness.neural.peft_adapters import AdapterFolder, is_adapter
+from harness.neural.model_names import MODEL as MODEL
+from harness.neural.model_names import ModelSource, cannot_load, find_model
+from harness.neural.model_names import revision as revision
 from harness.retriever import Context
-from harness.settings import Refers
 
 AutoClass = Literal["AutoModel", "AutoModelForSeq2SeqLM", "AutoModelForSequenceClassification"]
 """The name of the transformers class that loads a model, which decides the model's head."""
@@ -50,106 +46,6 @@ class Pretrained:
         self.tokenizer.save_pretrained(folder)
 
 
-@dataclass(frozen=True)
-class _Source:
-    """Where a name leads: a whole model in a folder or at a commit on the hub, and any adapter to merge into it."""
-
-    location: str
-    commit: str | None = None
-    adapter: AdapterFolder | None = None
-
-
-def _find(name: str) -> _Source:
-    folder = Path(name).expanduser()
-    if is_adapter(folder):
-        adapter = AdapterFolder.read(folder)
-        commit = None if Path(adapter.base).is_dir() else _hub_commit(adapter.base, adapter.base_revision)
-        return _Source(adapter.base, commit, adapter)
-    if folder.is_dir():
-        return _Source(str(folder))
-    return _Source(name, _hub_commit(name))
-
-
-def _hub_commit(name: str, branch: str | None = None) -> str:
-    """The model's commit in the local cache, else the hub's newest. A run thus stays put when the hub moves on."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    try:
-        config_file = try_to_load_from_cache(name, "config.json", revision=branch)
-        if not isinstance(config_file, str):
-            config_file = hf_hub_download(name, "config.json", revision=branch)
-    except Exception as error:  # the hub's client has many errors, and its HTTP library more
-        raise _cannot_load(name, error) from error
-    return Path(config_file).parent.name
-
-
-def _cannot_load(name: str, error: Exception) -> UserError:
-    message = str(error).strip() or type(error).__name__
-    cause = message.splitlines()[0][:200]
-    return UserError(
-        f"Cannot load the model {name!r} ({cause}). Check its name and the network, name a folder that holds it, "
-        "or use --profile smoke, which downloads nothing."
-    )
-
-
-def revision(name: str) -> str | None:
-    """A fingerprint of all that loading the named model reads: a commit on the hub, or a digest of files."""
-    if name.startswith(tiny.PREFIX):
-        if name.removeprefix(tiny.PREFIX) not in tiny.SHAPES:
-            raise unknown("model", name, (tiny.PREFIX + shape for shape in tiny.SHAPES))
-        return None
-    source = _find(name)
-    fingerprint = source.commit or _folder_digest(Path(source.location))
-    if source.adapter is None:
-        return fingerprint
-    return digest(fingerprint, _folder_digest(source.adapter.path))
-
-
-def _folder_digest(folder: Path) -> str:
-    """A digest of the files in a folder, without its subfolders, which transformers does not load."""
-    return digest({file.name: file_digest(file) for file in folder.iterdir() if file.is_file()})
-
-
-MODEL = Refers(revision)
-"""Marks a setting that names a model, so that the model's revision enters the stage keys."""
-
-
-def pinned(name: str) -> tuple[str, str | None]:
-    """The folder or hub name of a whole model, and the commit that `revision` stands for, for another library."""
-    source = _find(name)
-    if source.adapter is not None:
-        raise UserError(f"{name!r} is a peft adapter. Merge it into its base model, and name that folder.")
-    return source.location, source.commit
-
-
-def model_folder(name: str) -> Path | None:
-    """The folder of the named model, or of the named adapter's base model. None if there is no such folder."""
-    folder = Path(name).expanduser()
-    if is_adapter(folder):
-        folder = Path(AdapterFolder.read(folder).base)
-    return folder if folder.is_dir() else None
-
-
-def model_file(name: str, file_name: str) -> Path | None:
-    """One of the named model's files, fetched if need be. None if the model has no such file."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import EntryNotFoundError
-
-    if name.startswith(tiny.PREFIX):
-        return None
-    source = _find(name)
-    if source.commit is None:
-        file = Path(source.location) / file_name
-        return file if file.is_file() else None
-    cached = try_to_load_from_cache(source.location, file_name, revision=source.commit)
-    if cached is not None:  # the cache also knows of files that the hub lacks
-        return Path(cached) if isinstance(cached, str) else None
-    try:
-        return Path(hf_hub_download(source.location, file_name, revision=source.commit))
-    except EntryNotFoundError:
-        return None
-
-
 def model_width(name: str) -> int:
     """The size of the named model's hidden states, found without fetching any weights."""
     return _load_config(name).hidden_size
@@ -160,7 +56,7 @@ def _load_config(name: str) -> Any:
 
     if name.startswith(tiny.PREFIX):
         return tiny.tiny_config(name.removeprefix(tiny.PREFIX))
-    source = _find(name)
+    source = find_model(name)
     with loading(name):
         return AutoConfig.from_pretrained(source.location, revision=source.commit)
 
@@ -186,7 +82,7 @@ def load_pretrained(
             model = model_class.from_config(tiny.tiny_config(name.removeprefix(tiny.PREFIX), **config))
             tokenizer = tiny.byte_tokenizer()
         else:
-            source = _find(name)
+            source = find_model(name)
             model = _load_model(name, source, head, config)
             tokenizer = _load_tokenizer(name, source)
     return Pretrained(frozen_on(device, model), tokenizer)
@@ -204,7 +100,7 @@ def loading(name: str) -> Iterator[None]:
     try:
         yield
     except _LOADING_ERRORS as error:
-        raise _cannot_load(name, error) from error
+        raise cannot_load(name, error) from error
 
 
 def frozen_on(device: torch.device, model: Any) -> Any:
@@ -215,7 +111,7 @@ def frozen_on(device: torch.device, model: Any) -> Any:
     return model.to(device).eval().requires_grad_(False)
 
 
-def _load_model(name: str, source: _Source, head: AutoClass, config: dict[str, Any]) -> Any:
+def _load_model(name: str, source: ModelSource, head: AutoClass, config: dict[str, Any]) -> Any:
     import transformers
 
     model_class = getattr(transformers, head)
@@ -234,7 +130,7 @@ def _load_model(name: str, source: _Source, head: AutoClass, config: dict[str, A
     return model if source.adapter is None else source.adapter.merged_into(model)
 
 
-def _load_tokenizer(name: str, source: _Source) -> Any:
+def _load_tokenizer(name: str, source: ModelSource) -> Any:
     from transformers import AutoTokenizer
 
     if source.adapter is not None and (source.adapter.path / "tokenizer_config.json").is_file():

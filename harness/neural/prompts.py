@@ -7,8 +7,8 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field
 
-from harness._support.hashing import digest
-from harness.neural.pretrained import model_file, revision
+from harness._support.hashing import digest, file_digests
+from harness.neural.model_names import model_file, model_folder, revision
 from harness.settings import OPT_IN, Refers, Settings
 
 _DECLARATION = "config_sentence_transformers.json"
@@ -62,6 +62,20 @@ def prompted_revision(model: str) -> str | None:
 
 PROMPTED_MODEL = Refers(prompted_revision)
 """Marks a setting that names a model which is used with its prompts."""
+
+
+def _sentence_model_revision(name: str) -> str | None:
+    """The library keeps a model's pooling and further layers in subfolders, which `modules.json` lists."""
+    fingerprint = prompted_revision(name)
+    folder = model_folder(name)
+    if folder is None or not (folder / "modules.json").is_file():
+        return fingerprint
+    subfolders = [module["path"] for module in json.loads((folder / "modules.json").read_bytes()) if module["path"]]
+    return digest(fingerprint, {subfolder: file_digests(folder / subfolder) for subfolder in subfolders})
+
+
+SENTENCE_MODEL = Refers(_sentence_model_revision)
+"""Marks a setting that names a model for `load_sentence_model`."""
 
 
 class PromptSettings(Settings):

@@ -1,10 +1,11 @@
-"""The workspace's own MLflow database, as a file: whether it is damaged, and where it looks for artifacts."""
+"""The workspace's own MLflow database, as a file: whether it is damaged, its runs, and where its artifacts are."""
 
 import os
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
@@ -35,6 +36,34 @@ def is_broken(path: Path, *, thorough: bool = False) -> bool:
         return has_sound_pages(database) if reads_every_page else True
 
     return is_damaged(path, is_whole)
+
+
+class StoredRun(NamedTuple):
+    """A run in the database."""
+
+    run_id: str
+    experiment_id: str
+    tags: dict[str, str]
+
+
+def stored_run(path: Path, experiment: str, tag: str, value: str) -> StoredRun | None:
+    """The experiment's run with this tag, unless either is deleted or the workspace has moved since.
+
+    It reads the file itself, since importing MLflow takes seconds.
+    """
+    query = """
+        SELECT run_uuid, experiment_id FROM runs JOIN experiments USING (experiment_id) JOIN tags USING (run_uuid)
+        WHERE experiments.name = ? AND key = ? AND value = ? AND artifact_location = ?
+        AND runs.lifecycle_stage = 'active' AND experiments.lifecycle_stage = 'active'
+    """
+    artifacts = path.with_name(ARTIFACTS).as_uri()
+    with closing(sqlite3.connect(path, timeout=_LOCK_TIMEOUT_SECONDS)) as database:
+        found = database.execute(query, (experiment, tag, value, artifacts)).fetchone()
+        if found is None:
+            return None
+        run_id, experiment_id = found
+        tags = database.execute("SELECT key, value FROM tags WHERE run_uuid = ?", (run_id,))
+        return StoredRun(run_id, str(experiment_id), dict(tags))
 
 
 def relocate_artifacts(path: Path) -> None:

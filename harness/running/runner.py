@@ -3,9 +3,11 @@
 import re
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from harness._support.reporter import Reporter
 from harness._support.starting import held_method, settings_for
 from harness.config import RunConfig
 from harness.data.catalog import Catalog
@@ -19,10 +21,12 @@ from harness.records.scoring import ScoreSheets, recorded_metrics
 from harness.registry import display_of
 from harness.retriever import Context, ContinualRetriever
 from harness.running.distributed import GroupCache
+from harness.running.estimate import Estimate, costs_of_like_run, probed_costs, save_probed_costs
 from harness.running.feed import SessionFeed
 from harness.running.live_curves import LiveCurves
 from harness.running.loop import CurveWatcher, SessionLoop
 from harness.running.plan import Plan, has_other_released_keys, plan_run
+from harness.running.probe import probe
 from harness.running.results import data_info
 from harness.running.status import StageStatus, stage_statuses
 from harness.settings import flatten
@@ -30,6 +34,18 @@ from harness.workspace import Workspace
 
 Observer = Callable[[RunRecord, Path], None]
 """Is given the record and its folder whenever it has changed. An exception from it stops the run."""
+
+
+class _NoticeList(Reporter):
+    """Keeps the notices that it passes on."""
+
+    def __init__(self, display: Reporter) -> None:
+        self._display = display
+        self.notices: list[str] = []
+
+    def notice(self, message: str) -> None:
+        self.notices.append(message)
+        self._display.notice(message)
 
 
 class Run:
@@ -54,12 +70,14 @@ class Run:
         self.plan = self._planned()
         # Both refuse now what would fail only after hours of training.
         recorded_metrics(self.data.store.manifest, self.plan.depth, self.config.protocol.evaluation.named_metrics)
-        _check_method(self.config, self.stream, self._context)
+        checking = _NoticeList(self._context.reporter)
+        _check_method(self.config, self.stream, replace(self._context, reporter=checking))
         needless = [
             leaf.key for leaf in self.config.method_leaves() if leaf.key in self.config.changed and not leaf.used
         ]
         if needless:
-            self._context.reporter.notice(f"With the other settings as they are, {', '.join(needless)} has no effect.")
+            checking.notice(f"With the other settings as they are, {', '.join(needless)} has no effect.")
+        self.notices = checking.notices
         self.folder = folder or workspace.runs / _run_id(self.config, self.plan)
 
     def _require_queries(self) -> None:
@@ -80,6 +98,24 @@ class Run:
 
     def stage_statuses(self) -> list[StageStatus]:
         return stage_statuses(self.plan, self._cache)
+
+    def missing_stages(self, force: bool = False) -> set[str]:
+        """The keys of those that `execute` will compute."""
+        return {key for key in self.plan.stage_keys() if force or self._cache.read(key) is None}
+
+    def estimate(self, *, force: bool = False, probes: bool = False) -> Estimate | None:
+        """What the missing stages will cost, if that is known or if it `probes`. None too if no stage is missing."""
+        missing = self.missing_stages(force)
+        if not missing:
+            return None
+        costs = costs_of_like_run(self.config, self.data.store.manifest.digest, self.plan, self._cache, self._workspace)
+        if costs:
+            return Estimate.of(costs, missing, "an earlier run")
+        if probes:
+            costs = probe(self.config, self.stream, self.plan, self._context, self._workspace)
+            save_probed_costs(costs, self.plan, self._workspace)
+        costs = costs or probed_costs(self.plan, self._workspace)
+        return Estimate.of(costs, missing, "a probe") if costs else None
 
     def loop(self, *, force: bool = False, watcher: CurveWatcher | None = None) -> SessionLoop:
         return SessionLoop(self.config, self.stream, self._cache, self._context, force, self.plan, watcher)

@@ -12,7 +12,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from harness.errors import UserError
-from harness.neural.peft_adapters import LoraLayer, tied_weights
+from harness.neural.adapter_folder import tied_weights
+from harness.neural.peft_adapters import LoraLayer
 from harness.neural.weights import Weights, variant
 from harness.settings import Settings
 from methods.corpusbrain.stored_weights import MISMATCH_REMEDY, start_from

@@ -20,8 +20,9 @@ from harness.neural.fast.guard import IMPLEMENTATION_HELP, Implementation, guard
 from harness.neural.fast.network import is_t5_or_bart
 from harness.neural.generative.docids import Docids, TitleSpeller
 from harness.neural.generative.search import EncoderCache, Searcher, SearchSettings
-from harness.neural.generative.spelling import CHECKPOINT, is_foreign, omits_leading_space
-from harness.neural.pretrained import MODEL, Pretrained, model_folder, require_positions
+from harness.neural.generative.spelling import omits_leading_space
+from harness.neural.model_names import CHECKPOINT, MODEL, is_foreign, model_folder
+from harness.neural.pretrained import Pretrained, require_positions
 from harness.neural.tokenising import InputTokeniser
 from harness.neural.training.examples import Examples
 from harness.neural.training.loop import UNREGULARISED_TRAINING, Loss, TrainingPhase, TrainingSettings, train

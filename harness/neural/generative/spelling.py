@@ -9,34 +9,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from harness._support.hashing import digest
 from harness._support.iteration import evenly_spaced
 from harness.documents import Corpus
-from harness.neural.export_folder import is_export
 from harness.neural.fast.forward import padded
-from harness.neural.pretrained import model_folder, revision
 from harness.neural.tokenising import InputTokeniser
-from harness.settings import Refers
 from harness.text import name_of
 
 _TRIED_PAGES = 32
 _CLEAR_LOG_RATIO = 2  # the median title must be likelier by this much
-
-
-def is_foreign(checkpoint: str) -> bool:
-    """Whether it was trained elsewhere. One of our exports says how it spells."""
-    folder = model_folder(checkpoint)
-    return folder is None or not is_export(folder)
-
-
-def _checkpoint_revision(checkpoint: str) -> str | None:
-    fingerprint = revision(checkpoint)
-    # The first release took every checkpoint to write a space, so its stages of a foreign one must not be reused.
-    return digest(fingerprint, "spelling tried") if fingerprint and is_foreign(checkpoint) else fingerprint
-
-
-CHECKPOINT = Refers(_checkpoint_revision)
-"""Marks the setting that names a trained model."""
 
 
 @torch.inference_mode()

@@ -14,6 +14,7 @@ import torch
 from pydantic import Field
 
 from harness._support.hashing import derive_seed
+from harness._support.probing import all_steps
 from harness._support.process_group import ProcessGroup
 from harness._support.reporter import Reporter
 from harness.errors import DivergedError
@@ -177,7 +178,7 @@ def train(
         return
 
     with reporter.progress(f"Training {phase.name}", steps - position.step) as advance:
-        for rows in schedule.batches(position.step):
+        for rows in all_steps(schedule.batches(position.step), steps - position.step):
             dropout_seed = derive_seed(phase.seed, position.step)
             backward = partial(_backward, objective, examples.take(rows), weights, settings, dropout_seed, processes)
             loss = objective.gradient(backward)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, distributed
 
 from harness._support.iteration import chunks
+from harness._support.probing import all_rows
 from harness._support.process_group import ProcessGroup
 
 T = TypeVar("T")
@@ -65,7 +66,7 @@ def forward_in_parallel(compute: Callable[[np.ndarray], Tensor], count: int, pro
 def infer_in_parallel(compute: Callable[[np.ndarray], np.ndarray], count: int, processes: ProcessGroup) -> np.ndarray:
     """The outputs of `compute` for all `count` rows, without gradients. Each process computes its share."""
     rows = own_rows(count, processes)
-    own_outputs = compute(rows) if len(rows) else None
+    own_outputs = all_rows(lambda places: compute(rows[places]), len(rows)) if len(rows) else None
     outputs = processes.gather(own_outputs)
     return np.concatenate([share for share in outputs if share is not None])
 

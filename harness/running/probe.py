@@ -1,0 +1,91 @@
+"""A probe: the first sessions of a run, with their long loops cut short, to learn what each stage will cost."""
+
+import math
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from harness._support.probing import probing
+from harness._support.reporter import Reporter
+from harness.config import RunConfig
+from harness.data.benchmark import Benchmark
+from harness.errors import UserError
+from harness.retriever import Context
+from harness.running.estimate import StageCost, StageCosts
+from harness.running.feed import SessionFeed
+from harness.running.loop import SessionLoop
+from harness.running.plan import Plan
+from harness.running.stages import Compute, Stage, StageCache
+from harness.workspace import Workspace
+
+_SESSIONS = 3  # the base session, one that may set something up, and one like the rest
+_QUERIES_PER_SESSION = 32
+_MOST_MINUTES = 5
+
+
+class _Deadline(Reporter):
+    """Shows nothing, and stops the probe at the first progress that it makes too late."""
+
+    def __init__(self) -> None:
+        self._end = time.monotonic() + 60 * _MOST_MINUTES
+
+    @contextmanager
+    def progress(self, description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+        def advance(amount: float) -> None:
+            if time.monotonic() > self._end:
+                raise UserError(f'It was still at "{description}" after {_MOST_MINUTES} minutes.')
+
+        yield advance
+
+
+class _ProbingCache(StageCache):
+    """Computes each stage as a probe, and keeps what it would have cost in full."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace, Reporter())
+        self.costs: StageCosts = {}
+
+    def obtain(
+        self, key: str, parent: Stage | None, compute: Compute, *, force: bool = False, inputs: Sequence[Stage] = ()
+    ) -> Stage:
+        with probing() as skipped:
+            stage = super().obtain(key, parent, compute, inputs=inputs)
+        cost = StageCost.of(stage)
+        self.costs.setdefault(key, cost._replace(seconds=cost.seconds + skipped.seconds))
+        return stage
+
+
+def probe(config: RunConfig, feed: SessionFeed, plan: Plan, context: Context, workspace: Workspace) -> StageCosts:
+    """What each stage of the plan is likely to cost. Nothing that the probe computes is kept."""
+    whole = feed.benchmark
+    queries_per_dataset = math.ceil(_QUERIES_PER_SESSION / len(whole.store.manifest.tasks))
+    sample = Benchmark(whole.store, whole.split, queries_per_dataset, whole.cells)
+    sessions = whole.sessions[:_SESSIONS]
+    with tempfile.TemporaryDirectory(prefix=".probe", dir=workspace.root) as folder:
+        cache = _ProbingCache(Workspace(Path(folder)))
+        quiet = replace(context, reporter=_Deadline())
+        loop = SessionLoop(config, replace(feed, benchmark=sample), cache, quiet, force=False, plan=plan)
+        for session in context.reporter.track(sessions, "Probing the time and memory"):
+            loop.run_session(session)
+
+    def query_counts(benchmark: Benchmark) -> list[int]:
+        return [len(benchmark.scored_after(config.protocol.evaluation.queries, each)) for each in whole.sessions]
+
+    return _extrapolated(plan, cache.costs, query_counts(sample), query_counts(whole))
+
+
+def _extrapolated(plan: Plan, probed: StageCosts, sampled_queries: list[int], queries: list[int]) -> StageCosts:
+    """A session that was not probed trains as long as the last that was, and searches at its rate."""
+    costs = {}
+    for step in plan.steps:
+        model = plan.steps[min(step.session, _SESSIONS - 1)]
+        search = probed[model.evaluation_key]
+        seconds_per_query = search.seconds / max(1, sampled_queries[model.session])
+        costs[step.training_key] = probed[model.training_key]
+        costs[step.evaluation_key] = search._replace(seconds=seconds_per_query * queries[step.session])
+    for part in plan.parts.values():
+        costs |= _extrapolated(part, probed, sampled_queries, queries)
+    return costs
