@@ -1,4 +1,4 @@
-"""Time and memory as a generated corpus in KILT's format grows: prepare, BM25, pseudo-queries and rehearsal."""
+"""Time and memory as a generated corpus in KILT's format grows: preparing it, whole runs, and their parts."""
 
 import json
 import multiprocessing
@@ -27,6 +27,7 @@ from harness.running.runner import Run
 from harness.workspace import Workspace
 
 _POLL_SECONDS = 0.25
+_BUDGET = 200_000
 
 Step = Callable[[Path], None]
 """A piece of work on the workspace in a folder."""
@@ -65,6 +66,16 @@ def bm25(folder: Path) -> None:
     Run(resolve("bm25", data="kilt"), Workspace.at(folder)).execute()
 
 
+def embedding(folder: Path) -> None:
+    Run(resolve("embedding", data="kilt", profile="smoke", overrides={"tokens": 32}), Workspace.at(folder)).execute()
+
+
+def corpusbrainpp(folder: Path) -> None:
+    """With tiny models, and a budget of tokens as under `laptop`."""
+    overrides = {"split.train_share": 0.5, "pretraining.budget": _BUDGET, "update.budget": _BUDGET}
+    Run(resolve("corpusbrainpp", data="kilt", profile="smoke", overrides=overrides), Workspace.at(folder)).execute()
+
+
 def pseudo_queries(folder: Path) -> None:
     """Make open-domain questions for a session's new pages, three a page as in the CorpusBrain++ paper."""
     from methods.corpusbrain.curriculum import Curriculum
@@ -82,7 +93,9 @@ def rehearsal(folder: Path) -> None:
     rehearsed_pages(_first_later_session(folder), settings, Context())
 
 
-OPTIONAL_STEPS: dict[str, Step] = {"bm25": bm25, "pseudo_queries": pseudo_queries, "rehearsal": rehearsal}
+OPTIONAL_STEPS: dict[str, Step] = {
+    step.__name__: step for step in (bm25, embedding, corpusbrainpp, pseudo_queries, rehearsal)
+}
 
 
 def peak_gigabytes(step: Step, folder: Path) -> float:
@@ -116,6 +129,7 @@ def measure(optional_steps: list[str], folder: Path, pages: int) -> dict[str, Us
     for step in [parse_only, prepare, *(OPTIONAL_STEPS[name] for name in optional_steps)]:
         gigabytes, seconds = timed(partial(peak_gigabytes, step, folder))
         usages[step.__name__] = Usage(seconds, gigabytes)
+        print(f"{step.__name__}: {seconds:.1f} s, {gigabytes:.2f} GB", flush=True)
     shutil.rmtree(folder)
     megabytes_per_second = corpus_bytes / 1e6 / usages["prepare"].seconds
     ratio = usages["prepare"].seconds / usages["parse_only"].seconds

@@ -1,4 +1,4 @@
-"""Constrained search against `generate` with `prefix_allowed_tokens_fn`: 10 beams, top 10, float32."""
+"""Constrained search against `generate` with `prefix_allowed_tokens_fn`, and CTranslate2: 10 beams, top 10."""
 
 from collections.abc import Sequence
 from itertools import cycle, islice
@@ -7,6 +7,8 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.agreement import agreement
+from benchmarks.converted import ctranslate2_contenders
+from benchmarks.peak import print_peak_shares
 from benchmarks.peer import DictTrie
 from benchmarks.searchers import our_search, search_contenders
 from benchmarks.subject import Subject, subject_parser, trained_subject
@@ -66,10 +68,12 @@ def compare_searches(
         return
     docids = subject.backbone.docids
     contenders = search_contenders(subject.backbone, docids.trie, dict_trie, inputs, peer_batches)
+    contenders |= ctranslate2_contenders(subject.backbone, inputs, peer_batches)
     race(contenders, count, tuning_count=min(count, 2 * max(peer_batches)), repeats=repeats)
     mean_tokens = inputs.lengths[:count].mean()
     title = f"{subject.title}: {count} queries of {mean_tokens:.0f} tokens, {len(docids):,} titles"
     print_race(title, "queries", contenders)
+    print_peak_shares({mode: contenders[mode] for mode in ("exact", "fast")}, count, subject.backbone.model.device)
 
     def all_rankings(contender: Contender) -> list[list[Hit]]:
         if count == len(inputs):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.peak import print_peak_shares
 from benchmarks.subject import subject_parser, trained_subject
 from benchmarks.timing import print_machine, print_race, race
 from benchmarks.trainers import training_contenders
@@ -38,6 +39,7 @@ def main() -> None:
         contenders = training_contenders(backbone.tokenizer, make_model, examples, _BATCH_SIZES)
         race(contenders, len(examples), tuning_count=min(len(examples), _TUNING_PAIRS), repeats=arguments.repeats)
         print_race(f"{subject.title}, {kind}: {size}", "pairs", contenders)
+        print_peak_shares({"ours": contenders["ours"]}, len(examples), backbone.model.device)
     print_machine()
 
 

@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
+from scipy import sparse, special
 
 from harness.records.final_measures import query_losses
 
@@ -216,7 +216,7 @@ def t_test(gains: np.ndarray, weights: np.ndarray) -> float:
     if not variance:
         return 0.0
     statistic = abs(difference) / np.sqrt(variance)
-    return float(2 * stats.t.sf(statistic, pages - 1))
+    return float(2 * special.stdtr(pages - 1, -statistic))
 
 
 def randomisation_test(gains: np.ndarray, permutations: int = PERMUTATIONS) -> np.ndarray:

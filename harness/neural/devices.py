@@ -6,6 +6,7 @@ import platform
 import re
 from functools import cache
 
+import numpy as np
 import psutil
 import torch
 
@@ -48,6 +49,12 @@ def pick_device(name: str) -> torch.device:
     else:
         _tune_cpu_memory()
     return device
+
+
+def sent_to(device: torch.device, values: np.ndarray | torch.Tensor, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """The values on the device, without waiting for the work that is queued there."""
+    # CUDA has read the source by the time that the call returns. Apple's GPUs may not have.
+    return torch.as_tensor(values, dtype=dtype, device="cpu").to(device, non_blocking=device.type == "cuda")
 
 
 def has_bfloat16(device: torch.device) -> bool:

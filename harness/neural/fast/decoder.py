@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from harness.neural.devices import sent_to
 from harness.neural.fast.network import Attention, Stack
 from harness.neural.fast.packing import Packed
 
@@ -39,11 +40,12 @@ class StepDecoder:
     ) -> None:
         [block] = inputs.blocks
         self._stack = stack
+        self._device = states.device
         self._padding_mask = block.mask
         self._projects_beams = block.width >= _LONG_INPUT if project_beams is None else project_beams
         # The encoder's states as they are, or else the keys and the values of each layer in turn.
         self._memory = inputs.pad(states, heads=1) if self._projects_beams else self._keys_and_values(inputs, states)
-        self._remembered_queries = torch.arange(block.count, device=states.device)
+        self._remembered_queries = torch.arange(block.count, device="cpu")
         self._position_bias = stack.position_bias(max_steps)[0] if stack.position_bias else None
         self._past: dict[int, Tensor] = {}  # by layer: (keys or values, position, beam, head, head width)
         self._position = 0
@@ -59,6 +61,8 @@ class StepDecoder:
     def step(self, tokens: Tensor, parents: Tensor, queries: Tensor, slots: Tensor) -> Tensor:
         """The next hidden state of each beam. Every argument has one entry for each beam.
 
+        Given them on the CPU, it never waits for the model's device.
+
         Args:
             tokens: The beam's newest token.
             parents: The beam of the last step that it extends.
@@ -66,10 +70,14 @@ class StepDecoder:
             slots: Its number among that query's beams.
         """
         stack = self._stack
+        queries = queries.cpu()
+        slots = slots.cpu()
         self._forget_finished_queries(queries)
         width = int(slots.max()) + 1
         rows = torch.searchsorted(self._remembered_queries, queries)
-        grid = _Grid(rows * width + slots, len(self._remembered_queries), width)
+        beams = torch.stack([tokens.cpu(), parents.cpu(), rows * width + slots])
+        tokens, parents, cells = sent_to(self._device, beams)
+        grid = _Grid(cells, len(self._remembered_queries), width)
 
         hidden = stack.embed(tokens, torch.full_like(tokens, self._position))
         for index, layer in enumerate(stack.layers):
@@ -86,7 +94,7 @@ class StepDecoder:
         alive = queries.unique_consecutive()
         if 2 * len(alive) > len(self._remembered_queries):  # copying pays only once it halves the work
             return
-        kept = torch.searchsorted(self._remembered_queries, alive)
+        kept = sent_to(self._device, torch.searchsorted(self._remembered_queries, alive))
         self._memory = [part[kept] for part in self._memory]
         if self._padding_mask is not None:
             self._padding_mask = self._padding_mask[kept]

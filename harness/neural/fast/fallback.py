@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from harness._support.arrays import Ragged
-from harness.errors import scores_not_finite
+from harness.neural.devices import sent_to
 from harness.neural.fast.forward import padded
 
 
@@ -21,6 +22,7 @@ class TransformersDecoder:
 
     def step(self, tokens: Tensor, parents: Tensor, queries: Tensor, slots: Tensor) -> Tensor:
         """The next logits of each beam. The arguments are those of `StepDecoder.step`."""
+        tokens, parents, queries = sent_to(self._model.device, torch.stack([tokens, parents, queries]))
         if self._cache is not None:
             self._cache.reorder_cache(parents)
         output = self._model(
@@ -46,7 +48,4 @@ class SoftmaxHead:
     def log_probabilities(self, logits: Tensor, tokens: Tensor) -> Tensor:
         """For each row of logits, the log-probabilities of its row of `tokens`."""
         normalised_over = logits if self._vocabulary is None else logits[:, self._vocabulary]
-        scores = logits.gather(1, tokens) - normalised_over.logsumexp(1, keepdim=True)
-        if not scores.isfinite().all():
-            raise scores_not_finite()
-        return scores
+        return logits.gather(1, tokens) - normalised_over.logsumexp(1, keepdim=True)

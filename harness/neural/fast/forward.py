@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from harness._support.arrays import Ragged
+from harness.neural.devices import sent_to
 from harness.neural.fast.network import Attention, Stack, fast_network, is_supported, is_t5_or_bart
 from harness.neural.fast.packing import Packed, length_groups
 
@@ -48,7 +49,7 @@ def packed_logits(model: Any, sources: Ragged, targets: Ragged, dropout: float =
     decoder_states = run_stack(network.decoder, decoder_inputs, (encoder_inputs, encoder_states))
 
     logits = functional.linear(decoder_states, network.head_weight, network.head_bias)
-    labels = torch.as_tensor(targets.values, dtype=torch.long, device=device)
+    labels = sent_to(device, targets.values, torch.long)
     return logits, labels
 
 
@@ -89,7 +90,7 @@ def padded(rows: Ragged, filler: int, device: torch.device) -> tuple[Tensor, Ten
     is_real = np.arange(rows.lengths.max()) < rows.lengths[:, None]
     tokens = np.full(is_real.shape, filler)
     tokens[is_real] = rows.values
-    return torch.as_tensor(tokens, device=device), torch.as_tensor(is_real, dtype=torch.long, device=device)
+    return sent_to(device, tokens), sent_to(device, is_real, torch.long)
 
 
 def run_stack(stack: Stack, sequences: Packed, memory: tuple[Packed, Tensor] | None = None) -> Tensor:
@@ -119,7 +120,7 @@ def first_states(stack: Stack, rows: Ragged, device: torch.device) -> Tensor:
     first_tokens = Packed(Ragged(rows.values[starts], np.arange(len(rows) + 1)), groups, device)
     attention = last_layer.self_attention
     attend = partial(_attend, stack, attention, _padding_masks(sequences), first_tokens, (sequences, states))
-    hidden = states[torch.as_tensor(starts, device=device)]
+    hidden = states[sent_to(device, starts)]
     hidden = stack.residual(hidden, attention.norm, attend)
     return stack.residual(hidden, last_layer.feed_forward_norm, last_layer.feed_forward)
 

@@ -149,7 +149,7 @@ def _decode_step_by_step(network: Network, decoder: StepDecoder, decoder_inputs:
         indices = decoder_inputs.offsets[alive] + position
         parents = np.searchsorted(last_alive, alive)
         beams = (decoder_inputs.values[indices], parents, _QUERY_OF_TARGET[alive], _SLOT_OF_TARGET[alive])
-        arguments = [torch.as_tensor(column, dtype=torch.long, device=weight.device) for column in beams]
+        arguments = [torch.as_tensor(column, dtype=torch.long, device="cpu") for column in beams]
         hidden[indices.tolist()] = decoder.step(*arguments)
         last_alive = alive
     every_token = torch.arange(len(weight), device=weight.device).expand(len(hidden), -1)

@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from harness.errors import scores_not_finite
 from harness.neural.fast.linear import linear, uses_onednn
 
 _CPU_TOKENS_AT_ONCE = 1024  # so that the passes of the softmax stay in the processor's cache
@@ -36,10 +35,7 @@ class OutputHead:
         rows = tokens if self._row_of_token is None else self._row_of_token[tokens]
         scores = logits.T.gather(1, rows)
         partial_normalisers = [_logsumexp_in_place(part) for part in logits.split(self._tokens_at_once)]
-        scores -= torch.stack(partial_normalisers, 1).logsumexp(1, keepdim=True)
-        if not scores.isfinite().all():
-            raise scores_not_finite()
-        return scores
+        return scores - torch.stack(partial_normalisers, 1).logsumexp(1, keepdim=True)
 
     def _project(self, hidden: Tensor) -> Tensor:
         """The logits as (vocabulary, state), the shape in which the product is fastest."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from harness._support.arrays import Ragged
+from harness.neural.devices import sent_to
 
 
 def length_groups(lengths: np.ndarray) -> list[slice]:
@@ -33,7 +34,7 @@ def _block(is_real: np.ndarray, device: torch.device) -> Block:
     count, width = is_real.shape
     if is_real.all():
         return Block(count, width, None)
-    mask = torch.as_tensor(np.where(is_real, 0, -np.inf), dtype=torch.float32, device=device)
+    mask = sent_to(device, np.where(is_real, 0, -np.inf), torch.float32)
     return Block(count, width, mask[:, None, None])
 
 
@@ -42,7 +43,7 @@ class Packed:
 
     def __init__(self, rows: Ragged, groups: list[slice], device: torch.device) -> None:
         def tensor(values: np.ndarray) -> Tensor:
-            return torch.as_tensor(values, dtype=torch.long, device=device)
+            return sent_to(device, values, torch.long)
 
         lengths = rows.lengths
         starts = rows.offsets[:-1]

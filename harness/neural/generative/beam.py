@@ -1,4 +1,7 @@
-"""Beam search constrained to the trie of docids (§4.6 of CorpusBrain++), for a batch of queries at once."""
+"""Beam search constrained to the trie of docids (§4.6 of CorpusBrain++), for a batch of queries at once.
+
+The beams are kept on the CPU. The model's device scores their continuations, and is waited for once in a step.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,6 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from harness.errors import scores_not_finite
+from harness.neural.devices import sent_to
 from harness.neural.fast.decoder import StepDecoder
 from harness.neural.fast.fallback import SoftmaxHead, TransformersDecoder
 from harness.neural.fast.head import OutputHead
@@ -82,9 +87,10 @@ class BeamSearch:
         self._head = head
         self._config = config
         self._device = device
-        self._first_child = torch.as_tensor(trie.first_child, device=device)
-        self._token = torch.as_tensor(trie.token, device=device)
-        self._page = torch.as_tensor(trie.page, device=device)
+        self._first_child = torch.from_numpy(trie.first_child)
+        self._token = torch.from_numpy(trie.token)
+        self._page = torch.from_numpy(trie.page)
+        self._token_on_device = sent_to(device, trie.token)
         self._ending_tokens = torch.tensor([config.special_tokens.separator, config.special_tokens.end], device=device)
         self.max_steps = config.docids * (trie.depth + 1)
 
@@ -109,7 +115,7 @@ class BeamSearch:
     def _start(self, count: int, floor: float) -> tuple[_Beams, _Finished]:
         """One beam at the root for each query, and placeholders that a hypothesis must beat to be kept."""
         config = self._config
-        queries = torch.arange(count, device=self._device)
+        queries = torch.arange(count, device="cpu")
         beams = _Beams(
             tokens=torch.full_like(queries, config.special_tokens.start),
             parents=queries,
@@ -120,7 +126,7 @@ class BeamSearch:
             pages=queries.new_full((count, config.docids), NO_PAGE),
         )
         finished = _Finished(
-            scores=torch.full((count, config.keep), floor, device=self._device),
+            scores=torch.full((count, config.keep), floor, device="cpu"),
             pages=queries.new_full((count, config.keep, config.docids), NO_PAGE),
         )
         return beams, finished
@@ -137,7 +143,7 @@ class BeamSearch:
         candidates = step_scores.new_full((query_count, config.beams, config.beams + 2), -torch.inf)
         candidates[beams.queries, beams.slots] = beams.scores[:, None] + step_scores
         beam_in_slot = beams.queries.new_zeros((query_count, config.beams))
-        beam_in_slot[beams.queries, beams.slots] = torch.arange(len(outputs), device=self._device)
+        beam_in_slot[beams.queries, beams.slots] = torch.arange(len(outputs), device="cpu")
 
         # As in fairseq and transformers, a hypothesis finishes only if it is among the step's best.
         cutoff = candidates.flatten(1).topk(config.beams).values[:, -1:]
@@ -162,22 +168,28 @@ class BeamSearch:
 
     def _continuations(self, outputs: Tensor, nodes: Tensor) -> _Continuations:
         part_count = math.ceil(len(outputs) / _BEAMS_AT_ONCE)
-        parts = map(self._continuations_of_part, outputs.tensor_split(part_count), nodes.tensor_split(part_count))
-        return _Continuations(*(torch.cat(field) for field in zip(*parts, strict=True)))
+        parts = map(self._best_children, outputs.tensor_split(part_count), nodes.tensor_split(part_count))
+        beams = self._config.beams
+        places, child_scores, ending_scores = torch.cat(list(parts)).cpu().split([beams, beams, 2], 1)
+        if not ending_scores.isfinite().all():  # one logit that is not finite spoils its beam's normaliser
+            raise scores_not_finite()
+        return _Continuations(self._first_child[nodes, None] + places.long(), child_scores, ending_scores)
 
-    def _continuations_of_part(self, outputs: Tensor, nodes: Tensor) -> _Continuations:
+    def _best_children(self, outputs: Tensor, nodes: Tensor) -> Tensor:
+        """A row for each beam: its best children's places among all its children, their scores, and the endings'."""
         first = self._first_child[nodes].long()
         stop = self._first_child[nodes + 1].long()
         width = max(self._config.beams, int((stop - first).max()))
+        first, stop = sent_to(self._device, torch.stack([first, stop]))
         children = first[:, None] + torch.arange(width, device=self._device)
         is_padding = children >= stop[:, None]
-        child_tokens = self._token[children.masked_fill(is_padding, ROOT)].long()
+        child_tokens = self._token_on_device[children.masked_fill(is_padding, ROOT)].long()
         child_tokens = child_tokens.masked_fill(is_padding, self._config.special_tokens.end)
 
         tokens = torch.cat([child_tokens, self._ending_tokens.expand(len(nodes), 2)], 1)
         scores = self._head.log_probabilities(outputs, tokens)
         best = scores[:, :width].masked_fill(is_padding, -torch.inf).topk(self._config.beams)
-        return _Continuations(children.gather(1, best.indices), best.values, scores[:, width:])
+        return torch.cat([best.indices.float(), best.values, scores[:, width:]], 1)
 
     def _endings(self, beams: _Beams, ending_scores: Tensor) -> _Endings:
         page_here = self._page[beams.nodes].long()

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from harness._support.arrays import Ragged
 from harness.neural.batching import map_in_length_batches
-from harness.neural.devices import mixed_precision
+from harness.neural.devices import mixed_precision, sent_to
 from harness.neural.fast.decoder import StepDecoder
 from harness.neural.fast.fallback import SoftmaxHead, TransformersDecoder
 from harness.neural.fast.forward import run_stack
@@ -172,8 +172,8 @@ class Searcher:
                 break
             rows = np.flatnonzero(is_unanswered)
             inputs = Packed(batch.take(rows), [slice(None)], device)
-            token_mask = torch.as_tensor(np.repeat(is_unanswered, batch.lengths), device=device)
-            decoder = StepDecoder(network.decoder, inputs, states[token_mask], beam_search.max_steps)
+            tokens = sent_to(device, np.flatnonzero(np.repeat(is_unanswered, batch.lengths)))
+            decoder = StepDecoder(network.decoder, inputs, states[tokens], beam_search.max_steps)
             for row, hypotheses in zip(rows, beam_search.run(decoder, len(rows), floor), strict=True):
                 found[row] = hypotheses
         return found

@@ -36,7 +36,7 @@ class Stepper:
 
     def step(self, tokens: Tensor, parents: Tensor, queries: Tensor, slots: Tensor) -> Tensor:
         """Each beam's log-probabilities of the next token. The arguments are those of `StepDecoder.step`."""
-        arguments = [argument.to(self.device) for argument in (tokens, parents, queries, slots)]
+        arguments = (tokens, parents, queries, slots)
         if isinstance(self._network, Network):
             hidden = self._decoder.step(*arguments)
             logits = linear(hidden, self._network.head_weight, self._network.head_bias)

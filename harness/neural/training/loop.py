@@ -177,14 +177,15 @@ def train(
     if min(resumed_steps) >= steps:
         return
 
+    # Summed on the device and read only before a checkpoint, so that a step waits for nothing but its loss.
+    gradient_norms: float | torch.Tensor = 0.0
     with reporter.progress(f"Training {phase.name}", steps - position.step) as advance:
         for rows in all_steps(schedule.batches(position.step), steps - position.step):
             dropout_seed = derive_seed(phase.seed, position.step)
             backward = partial(_backward, objective, examples.take(rows), weights, settings, dropout_seed, processes)
             loss = objective.gradient(backward)
-            gradient_norm = torch.nn.utils.clip_grad_norm_(weights.values(), settings.clip_norm)
-            if not torch.isfinite(loss + gradient_norm):
-                raise DivergedError(f"Training {phase.name} diverged at step {position.step}. Lower its learning rate.")
+            _require_finite(loss, phase, position)
+            gradient_norms += torch.nn.utils.clip_grad_norm_(weights.values(), settings.clip_norm)
             _update_weights(optimiser, settings.rate_at(position.step, steps))
 
             position.step += 1
@@ -193,12 +194,19 @@ def train(
 
             finished = position.step == steps
             checkpoint_is_due = time.monotonic() - saved_at >= phase.context.checkpoint_seconds
+            if finished or checkpoint_is_due:
+                _require_finite(float(gradient_norms), phase, position)
             if processes.leads and (finished or checkpoint_is_due):
                 # The reporter saves first: a kill in between then counts a few steps twice, but loses no curve point.
                 reporter.checkpoint()
                 save_checkpoint(checkpoint, weights, None if finished else optimiser, position)
                 saved_at = time.monotonic()
             advance(1)
+
+
+def _require_finite(value: float, phase: TrainingPhase, position: Position) -> None:
+    if not math.isfinite(value):
+        raise DivergedError(f"Training {phase.name} diverged by step {position.step}. Lower its learning rate.")
 
 
 def _reported_schedule(examples: Examples, settings: TrainingSettings, phase: TrainingPhase) -> Schedule:
