@@ -43,11 +43,7 @@ def compare_searches(run: Run, peer: bm25s.BM25, depth: int, repeats: int) -> No
     last = run.benchmark.sessions[-1]
     queries = queries_so_far(run, last)
     loop = run.loop()
-    stage = None
-    for step in run.plan.steps:
-        stage = loop.train(step, stage)
-    assert stage is not None
-    retriever = loop.trained(stage)
+    retriever = loop.trained(loop.train_all())
     contenders = {
         "bm25s with numba": Contender(lambda _, count: peer_search(peer, queries[:count], depth), [len(queries)]),
         "ours": Contender(lambda _, count: retriever.search(queries[:count], depth), [len(queries)]),

@@ -49,11 +49,7 @@ def trained_subject(arguments: Namespace, input_tokens: int | None = None) -> Su
     with ConsoleReporter().active() as display:
         context = Context(display, arguments.device)
         run = Run(config, workspace, context)
-        loop = run.loop()
-        stage = None
-        for step in run.plan.steps:
-            stage = loop.train(step, stage)
-    assert stage is not None
+        stage = run.loop().train_all()
     backbone_settings = settings.backbone
     if input_tokens:
         backbone_settings = backbone_settings.model_copy(update={"input_tokens": input_tokens})

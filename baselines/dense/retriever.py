@@ -129,7 +129,12 @@ class DenseRetriever(ContinualRetriever):
         settings = self.settings
         queries = self.context.reporter.track(labels.train, "Choosing passages")
         pairs = labelled_dense_pairs(
-            queries, session.corpus, settings.passages, settings.hard_negatives, settings.negatives_engine
+            queries,
+            session.corpus,
+            settings.passages,
+            settings.hard_negatives,
+            settings.negatives_engine,
+            session.scratch,
         )
         self._encoder.fit(pairs, settings.finetuning, TrainingPhase.within(session, "finetuning", self.context))
 

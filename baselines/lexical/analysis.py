@@ -17,7 +17,7 @@ Analyser = Callable[[str], list[str]]
 # As in Unicode's word rules, "o'clock", "u.s" and "3.14" are one word each.
 _WORD = re.compile(r"\w+(?:(?:(?<=[^\W\d])['.](?=[^\W\d])|(?<=\d)[.,](?=\d))\w+)*")
 _STOP_WORDS = frozenset(STOPWORDS_EN)
-_STEMMER = Stemmer.Stemmer("porter")
+_STEMMER = Stemmer.Stemmer("porter", 0)  # without a cache, since an index asks for each word only once
 
 
 def terms(text: str) -> list[str]:

@@ -137,6 +137,15 @@ class SessionLoop:
         inputs = [] if is_shared else self._part_models()
         return self._cache.obtain(step.training_key, parent, learn, force=self._force, inputs=inputs)
 
+    def train_all(self) -> Stage:
+        """The last training stage, with no search but that of the method's parts."""
+        stage = None
+        for step in self._plan.steps:
+            self.enter_session(step.session)
+            stage = self.train(step, stage)
+        assert stage is not None
+        return stage
+
     def evaluate(self, step: Step, model: Stage, judged: Sequence[JudgedQuery], depth: int) -> Stage:
         """The stage that holds a ranking for each of the `judged` queries, whose gold the retriever never sees."""
         arrived = self._feed.benchmark.ends[step.session]

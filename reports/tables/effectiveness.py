@@ -1,7 +1,7 @@
 """The tables of scores (Tables 2 to 5 of the CorpusBrain++ paper), and the table of the tests behind their marks.
 
 The measures are vertical performance (VP), average performance (AP), backward transfer (BWT), forward transfer (FWT)
-and Final. `FORMULAS` defines them.
+and Final. `formulas` defines them.
 """
 
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from harness.data.scored_cells import ScoredCells
 from harness.metrics.continual import vertical_performance
 from reports import published, statistics
 from reports.analysis import Analysis
@@ -16,15 +17,21 @@ from reports.comparison import Comparison
 from reports.rows import Repeat, Row
 from reports.table import Cell, Column, Number, PValue, Section, Table, estimate_line
 
-_BEST_SCORE = "the best P(t,i) for i ≤ t < T"
-FORMULAS = (
-    "P(t,i) is the mean over data sets on the queries of session i after session t, and T the last session. "
-    "VPt = P(t,t); AP is the mean of P(T,i); FWT the mean of VPt for t > 0; and BWT the mean over i < T of "
-    f"{_BEST_SCORE}, less P(T,i). Final is the score after session T on all queries, pooled within each "
-    "data set."
-)
 _P_VALUE_DIGITS = 4
 _LOSSES = ("BWT", "Drift", "Crowding")
+
+
+def formulas(cells: ScoredCells) -> str:
+    earlier_score = "P(i,i)" if cells == "ends" else "the best P(t,i) for i ≤ t < T"
+    return (
+        "P(t,i) is the mean over data sets on the queries of session i after session t, and T the last session. "
+        "VPt = P(t,t); AP is the mean of P(T,i); FWT the mean of VPt for t > 0; and BWT the mean over i < T of "
+        f"{earlier_score}, less P(T,i). Final is the score after session T on all queries, pooled within each "
+        "data set."
+    )
+
+
+FORMULAS = formulas("all")
 
 
 def measure_columns(names: Sequence[str]) -> list[Column]:
@@ -54,8 +61,7 @@ def overall(
     if with_paper:
         sections.append(published.quoted_section(len(analysis.measures)))
         sentences.append(published.NOTE)
-    formulas = FORMULAS.replace(_BEST_SCORE, "P(i,i)") if analysis.comparison.record.cells == "ends" else FORMULAS
-    legend = " ".join([*sentences, formulas])
+    legend = " ".join([*sentences, formulas(analysis.comparison.record.cells)])
     columns = [Column("Method"), *measure_columns(analysis.measures)]
     return Table("overall", "Overall performance", f"{analysis.subject}.", columns, sections, legend=legend)
 

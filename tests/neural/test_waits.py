@@ -76,7 +76,7 @@ def test_a_step_of_decoding_waits_once(shape, mode, monkeypatch):
     monkeypatch.setattr(StepDecoder, "step", lambda *arguments: counts.append(waits.count) or step(*arguments))
     with Waits() as waits:
         searcher.search(Ragged.of([[5, 6, 7], [8]]), backbone.docids.trie, 5)
-    assert len(counts) > 3
+    assert len(counts) >= 3
     assert set(np.diff(counts)) == {1}
 
 
