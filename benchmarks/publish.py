@@ -1,4 +1,4 @@
-"""Rebuilds the tables and figures of the README and the docs from the records in results/.
+"""Rebuilds the tables and figures of the README and the docs, and the package's published runs, from results/.
 
 A page asks for one between two comments, as `harness report RUNS --reference ROW` would write it:
 
@@ -9,6 +9,7 @@ RUNS are patterns within results/runs. `rows` in place of `table` leaves out the
 `typeset` shows the table as LaTeX sets it (which needs pdflatex and pdftoppm), and `figure` takes a figure.
 """
 
+import lzma
 import os
 import re
 import tempfile
@@ -21,6 +22,10 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 from benchmarks.timing import run_command
+from harness._support.storage import empty_folder
+from harness.data.benchmarks.built_in import benchmark_names
+from harness.exchange import published
+from harness.records.record import RunRecord
 from reports.comparison import compare
 from reports.formats import latex, markdown
 from reports.report import Chapter, ReportOptions, chapter_of
@@ -101,7 +106,17 @@ def _typeset(table: Table) -> bytes:
     return file.getvalue()
 
 
+def packed_runs() -> dict[Path, bytes]:
+    """What the package ships of the runs on named benchmarks, by file."""
+    folders = sorted((RESULTS / "runs").iterdir())
+    shipped = [folder for folder in folders if RunRecord.read(folder).data.name in benchmark_names()]
+    return {published.FOLDER / f"{folder.name}{published.SUFFIX}": published.packed(folder) for folder in shipped}
+
+
 def main() -> None:
+    empty_folder(published.FOLDER)
+    for file, content in packed_runs().items():
+        file.write_bytes(lzma.compress(content))
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     for page, text in pages_as_generated(pages, pictures=True).items():
         page.write_text(text, encoding="utf-8")

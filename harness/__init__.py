@@ -27,6 +27,7 @@ _NAMES_BY_MODULE = {
     "harness.api.sweeping": ["sweep", "SweepResult"],
     "harness.api.reporting": ["report", "ReportResult"],
     "harness.api.comparing": ["compare", "CompareResult"],
+    "harness.api.reproducing": ["reproduce", "Reproduction"],
     "harness.api.data": ["prepare", "PreparedData"],
     "harness.api.evaluating": ["evaluate"],
     "harness.api.checking": ["check_method", "CheckResult"],
@@ -61,6 +62,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from harness.api.data import PreparedData, prepare
     from harness.api.evaluating import evaluate
     from harness.api.reporting import ReportResult, report
+    from harness.api.reproducing import Reproduction, reproduce
     from harness.api.run_result import RunResult
     from harness.api.runs import load_run, run
     from harness.api.suites import SuiteResult, suite

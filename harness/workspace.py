@@ -59,6 +59,10 @@ class Workspace:
     def probes(self) -> Path:
         return self.root / "probes"
 
+    @property
+    def published(self) -> Path:
+        return self.root / "published"
+
     def lock(self, name: str) -> FileLock:
         """A lock between processes, which the system frees when its holder dies."""
         folder = self.root / "locks"

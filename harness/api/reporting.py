@@ -15,8 +15,11 @@ from harness.api.notebook import as_html
 from harness.api.run_result import RunResult
 from harness.data.catalog import Catalog
 from harness.errors import UserError, require_known, unknown
+from harness.exchange.published import published_runs
+from harness.records.comparable import ComparisonKey
 from harness.records.finding import find_runs, run_folders
 from harness.records.mlflow_connection import tracking_uri
+from harness.records.record import RunRecord
 from harness.workspace import Workspace
 from reports.authored.schema import ReportFile
 from reports.authored.starter import starter
@@ -106,6 +109,7 @@ def report(
     reporter: Reporter | None = None,
     file: PathLike | Mapping[str, Any] | None = None,
     venue: Venue | None = None,
+    with_published: bool = False,
 ) -> ReportResult:
     """Turn runs into tables, figures and significance tests for a paper.
 
@@ -127,6 +131,7 @@ def report(
         reporter: As for `harness.run`.
         file: A report file of your own tables and figures, or a mapping with such a file's keys.
         venue: `acm` (the default) or `acl`: whose sizes and font the figures have.
+        with_published: Add the published runs that have the data and the protocol of any of these.
     """
     named = [runs] if isinstance(runs, RunName) else list(runs or [])
     if runs is not None and not named:
@@ -147,6 +152,8 @@ def report(
         records, notes = _records(named, place, mlflow, experiment, Path(downloads))
         if data:
             Catalog(place, display).open(data_name(data))
+        if with_published:
+            records += _published_beside(records, place, display)
         content, files = written_report(records, notes, options, folder, wanted_formats, place, display)
     return ReportResult(content, folder, files)
 
@@ -181,6 +188,24 @@ def _records(
         fetched, notes = download_records(mlflow or tracking_uri(workspace), experiment, downloads)
         return folders + fetched, notes
     return folders if named else run_folders(workspace), []
+
+
+def _published_beside(folders: list[Path], workspace: Workspace, display: Reporter) -> list[Path]:
+    """The folders of the published runs that can stand in one table with any of these."""
+
+    def setup(record: RunRecord) -> tuple[ComparisonKey, int]:
+        return ComparisonKey.of(record), record.settings["split.seed"]
+
+    own_setups = {setup(repeat.record) for repeat in Runs.read(folders).repeats}
+    published = published_runs()
+    comparable = [run for run in published if setup(run.record) in own_setups]
+    if not comparable:
+        names = ", ".join(dict.fromkeys(run.record.data.name for run in published))
+        raise UserError(
+            f"No published run has the data and the protocol of yours. Run on one of {names} with exact search, and "
+            "leave the settings split.* and evaluation.* at their defaults."
+        )
+    return [run.unpacked(workspace, display) for run in display.track(comparable, "Scoring the published runs")]
 
 
 def written_report(

@@ -6,7 +6,7 @@ from typer import Option, Typer
 
 from harness.cli import options
 
-app = Typer(help="List methods, ablations, data sets or runs.", no_args_is_help=True)
+app = Typer(help="List methods, ablations, data sets, your runs or the published ones.", no_args_is_help=True)
 
 
 def _show(kind: str, headers: list[str], rows: list[list[object]], as_json: bool, figures: int = 0) -> None:
@@ -61,6 +61,19 @@ def datasets(
     from harness.cli.dataset_list import print_datasets
 
     print_datasets(options.open_workspace(workspace), ConsoleReporter(), brief=brief, as_json=as_json)
+
+
+@app.command()
+def published(as_json: options.JsonOption = False) -> None:
+    """The runs that `harness reproduce` repeats, with the minutes that each took to train and search."""
+    from harness.exchange.published import published_runs
+
+    rows: list[list[object]] = []
+    for record in (run.record for run in published_runs()):
+        minutes = round(sum(cost.train_seconds + cost.search_seconds for cost in record.costs) / 60)
+        choice = [record.data.name, record.method, record.ablation, record.settings["seed"]]
+        rows.append([*choice, minutes, record.summary().final])
+    _show("published", ["Data", "Method", "Ablation", "Seed", "Minutes", "Final"], rows, as_json, figures=3)
 
 
 @app.command()

@@ -21,6 +21,7 @@ from harness.cli import (
     exchange,
     listing,
     report,
+    reproduce,
     run,
     search,
     suite,
@@ -36,6 +37,7 @@ app.command()(suite.suite)
 app.command()(sweep.sweep)
 app.command()(report.report)
 app.command()(compare.compare)
+app.command()(reproduce.reproduce)
 app.command()(evaluate.evaluate)
 app.command()(exchange.export)
 app.command()(exchange.export_model)

@@ -33,6 +33,7 @@ def report(
     file: Annotated[Path | None, Option(help="A YAML file of your own tables and figures.")] = None,
     init: Annotated[bool, Option("--init", help="Only write a first such file: report.yaml, or --file.")] = False,
     venue: Annotated[Literal["acm", "acl"] | None, Option(help="For the figures.", show_default="acm")] = None,
+    with_published: Annotated[bool, Option("--with-published", help="Add the published runs on their data.")] = False,
 ) -> None:
     """Turn run records into tables, figures and significance tests for a paper."""
     from harness._support.console import printable
@@ -65,6 +66,7 @@ def report(
             reporter=display,
             file=file,
             venue=venue,
+            with_published=with_published,
         )
     show_report(result.content, result.files, out)
 

@@ -1,0 +1,108 @@
+"""The published runs that come with the package.
+
+Each is a compressed file of two lines of JSON: its record, and the ids of the pages that it ranked. The record's
+tables are made from those on the user's copy of the benchmark, which keeps the package small.
+"""
+
+import json
+import lzma
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness._support.hashing import file_digest
+from harness._support.reporter import Reporter
+from harness._support.storage import empty_folder, publish
+from harness.config import resolve_protocol
+from harness.data.benchmark import Benchmark
+from harness.data.catalog import BENCHMARK_PREFIX, Catalog
+from harness.errors import FileError, UserError
+from harness.records.damage import damaged_tables
+from harness.records.frames import read_table
+from harness.records.record import RunRecord, read_if_written
+from harness.records.scoring import ScoreSheets
+from harness.retriever import Hit
+from harness.running.exclusions import self_match_rule, with_exclusions
+from harness.workspace import Workspace
+
+FOLDER = Path(__file__).with_name("published_runs")
+SUFFIX = ".jsonl.xz"
+
+_ROUNDING_ERROR = 1e-6
+
+
+@dataclass(frozen=True)
+class PublishedRun:
+    record: RunRecord
+    file: Path
+
+    def open_data(self, catalog: Catalog) -> str:
+        """Fetch its benchmark if need be, and return what `--data` takes for it."""
+        wanted = self.record.data
+        if catalog.find(wanted.digest) is None:
+            name = f"{BENCHMARK_PREFIX}{wanted.name}"
+            built = catalog.open(name).store.manifest.digest
+            if built != wanted.digest:
+                raise UserError(
+                    f"{wanted.name} has the digest {built[:16]} here, and the published runs are on "
+                    f"{wanted.digest[:16]}. Build it again: harness data prepare {name} --force."
+                )
+        return wanted.pinned_name
+
+    def unpacked(self, workspace: Workspace, reporter: Reporter) -> Path:
+        """The folder of its whole record. A hit's score there is minus its rank."""
+        folder = workspace.published / f"{self.record.id}-{file_digest(self.file)[:8]}"
+        with workspace.holding(f"published-{self.record.id}", reporter):
+            if read_if_written(folder) is None or damaged_tables(folder):
+                catalog = Catalog(workspace, reporter)
+                draft = empty_folder(folder.with_suffix(".draft"))
+                self._scored(catalog).write(draft)
+                self.record.model_copy(update={"label": f"{self.record.display.name} (published)"}).write(draft)
+                publish(draft, folder)
+        return folder
+
+    def _scored(self, catalog: Catalog) -> ScoreSheets:
+        record = self.record
+        protocol = resolve_protocol({key: value for key, value in record.settings.items() if _is_protocol(key)})
+        evaluation = protocol.evaluation
+        store = catalog.open(self.open_data(catalog)).store
+        benchmark = Benchmark(store, protocol.split, evaluation.max_queries, evaluation.cells)
+        sheets = ScoreSheets(benchmark, record.depth, evaluation.named_metrics)
+        rule = self_match_rule(benchmark, evaluation)
+        _, ranked_ids = lzma.decompress(self.file.read_bytes()).splitlines()
+        for session, of_session in enumerate(json.loads(ranked_ids)):
+            numbers = {benchmark.page_id(page): page for page in benchmark.corpus(session).current_numbers()}
+            rankings = [[Hit(numbers[name], -rank) for rank, name in enumerate(ids, 1)] for ids in of_session]
+            judged = with_exclusions(benchmark.scored_after(evaluation.queries, session), rule)
+            self._require_recorded(session, sheets.add(session, judged, rankings)[record.data.metric])
+        return sheets
+
+    def _require_recorded(self, session: int, scores: dict[str, list[float | None]]) -> None:
+        for dataset, recorded in self.record.sessions[session].scores[self.record.data.metric].items():
+            pairs = zip(recorded, scores[dataset], strict=True)
+            if any(abs((first or 0) - (second or 0)) > _ROUNDING_ERROR for first, second in pairs):
+                raise FileError(self.file, None, "its rankings do not give its scores. Install the harness again.")
+
+
+def _is_protocol(setting: str) -> bool:
+    return setting.startswith(("split.", "evaluation."))
+
+
+def published_runs() -> list[PublishedRun]:
+    """By benchmark, and then in the order of a table."""
+    runs = []
+    for file in FOLDER.glob(f"*{SUFFIX}"):
+        with lzma.open(file) as lines:
+            runs.append(PublishedRun(RunRecord.model_validate_json(lines.readline()), file))
+    return sorted(runs, key=lambda run: (run.record.data.name, run.record.display.order, run.record.settings["seed"]))
+
+
+def packed(folder: Path) -> bytes:
+    """What the file of the finished run in `folder` holds, before it is compressed."""
+    record = RunRecord.read(folder)
+    rankings = read_table(folder, "rankings")
+    ranked_ids = []
+    for result in record.sessions:
+        of_session = rankings.loc[rankings["after_session"] == result.session, "page_ids"]
+        ranked_ids.append([list(ids) for ids in of_session])
+        result.curves = {}  # no report draws them
+    return f"{record.model_dump_json()}\n{json.dumps(ranked_ids, separators=(',', ':'))}\n".encode()
