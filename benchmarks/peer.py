@@ -1,6 +1,7 @@
 """Constrained search as it is usually done: transformers' `generate`, with a trie of Python dicts."""
 
 from collections.abc import Iterable, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,11 @@ from harness.retriever import Hit
 class DictTrie:
     """A trie of docids in which a node is a dict by token. The `end` token leads to the number of a page."""
 
-    def __init__(self, paths: Iterable[Sequence[int]], end: int) -> None:
+    def __init__(self, paths: Iterable[Sequence[int]], end: int, pages: Iterable[int] | None = None) -> None:
+        """The `paths` lead to these `pages`, by default to 0, 1 and so on."""
         self.root: dict[int, Any] = {}
         self.depth = 0
-        for page, path in enumerate(paths):
+        for page, path in zip(count() if pages is None else pages, paths, strict=False):
             node = self.root
             for token in path:
                 node = node.setdefault(token, {})

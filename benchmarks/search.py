@@ -108,7 +108,8 @@ def main() -> None:
     arguments = parser.parse_args()
     subject = trained_subject(arguments, LONG_TOKENS)
     backbone = subject.backbone
-    dict_trie = DictTrie(backbone.docids.paths.tolist(), backbone.special_tokens.end)
+    current = backbone.docids.trie.pages
+    dict_trie = DictTrie(backbone.docids.paths.take(current).tolist(), backbone.special_tokens.end, current.tolist())
 
     short = short_inputs(subject, max(arguments.short, arguments.agreement))
     compare_searches(subject, dict_trie, short, arguments.short, _PEER_BATCHES_SHORT, arguments.repeats)

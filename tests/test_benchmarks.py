@@ -24,7 +24,7 @@ def test_the_device_check_sees_another_loss_or_page_but_lets_ties_swap():
 
 
 def test_the_device_check_has_every_method_with_neural_code_of_its_own():
-    others = {"bm25", "title_match", "fusion", "direct", "retrain"}
+    others = {"bm25", "title_match", "fusion", "direct", "retrain", "graft2"}
     assert {name.split()[0] for name in VARIANTS} == set(method_names()) - others
 
 

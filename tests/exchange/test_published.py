@@ -1,0 +1,85 @@
+import lzma
+import shutil
+from pathlib import Path
+
+import pytest
+from pandas.testing import assert_frame_equal
+
+from benchmarks.publish import packed_runs
+from harness._support.reporter import Reporter
+from harness.errors import FileError
+from harness.exchange import published
+from harness.records.frames import read_table
+from harness.records.record import RunRecord
+
+
+def test_the_package_ships_the_runs_in_results_and_stays_small():
+    files = sorted(published.FOLDER.iterdir())
+    assert {file: lzma.decompress(file.read_bytes()) for file in files} == packed_runs(), "run `make results`"
+    assert 0 < sum(file.stat().st_size for file in files) < 8.5e6  # of the wheel's 10 MB
+
+
+@pytest.fixture
+def publish(harness, tmp_path, monkeypatch):
+    """Runs a method, and makes it one of the only published runs. Its record then leaves the workspace."""
+    monkeypatch.setattr(published, "FOLDER", tmp_path)
+
+    def call(*arguments, edit=lambda record: None):
+        folder = Path(shutil.move(harness("run", *arguments, "--json").json["run_dir"], tmp_path))
+        record = RunRecord.read(folder)
+        edit(record)
+        record.write(folder)
+        (tmp_path / f"{folder.name}{published.SUFFIX}").write_bytes(lzma.compress(published.packed(folder)))
+        return folder
+
+    return call
+
+
+def add_a_point(record):
+    for scores in record.sessions[-1].scores[record.data.metric].values():
+        scores[-1] = scores[-1] and scores[-1] + 1
+
+
+@pytest.mark.parametrize("setting", ["evaluation.cells=ends", "evaluation.max_queries=5"])
+def test_a_published_run_unpacks_to_its_tables_and_again_if_they_are_damaged(publish, tracked_workspace, setting):
+    original = publish("--method", "bm25", "--set", setting)
+    [run] = published.published_runs()
+    (run.unpacked(tracked_workspace, Reporter()) / "scores.parquet").write_text("damaged")
+    folder = run.unpacked(tracked_workspace, Reporter())
+    for name in ("queries", "scores", "rankings"):
+        tables = [read_table(each, name).drop(columns="scores", errors="ignore") for each in (folder, original)]
+        assert_frame_equal(*tables)
+
+
+def test_rankings_that_do_not_give_the_published_scores_are_refused(publish, tracked_workspace):
+    publish("--method", "bm25", edit=add_a_point)
+    with pytest.raises(FileError, match="do not give its scores"):
+        published.published_runs()[0].unpacked(tracked_workspace, Reporter())
+
+
+def test_a_published_run_is_repeated_with_its_own_settings(harness, publish):
+    folder = publish("--method", "bm25", "--set", "k1=3")
+    assert [row["method"] for row in harness("list", "published", "--json").json["published"]] == ["bm25"]
+    [result] = harness("reproduce", "demo", "--json", "--force").json["runs"]
+    assert (result["agrees"], result["tolerance"], Path(result["run_dir"]).name) == (True, 0.1, folder.name)
+    assert result["scores"]["Final"]["repeated"] == RunRecord.read(folder).summary().final
+
+    assert "Did you mean demo?" in harness("reproduce", "dmeo").err
+    assert "Did you mean bm25?" in harness("reproduce", "demo", "bm52").err
+    assert "harness list published" in harness("reproduce", "demo", "bm25", "--seed", 7).err
+
+
+def test_a_score_beyond_the_tolerance_fails(harness, publish):
+    publish("--method", "bm25", edit=add_a_point)
+    outcome = harness("reproduce")
+    assert outcome.code == 1 and "DIFFERS" in outcome.out
+
+
+def test_a_report_tests_against_the_published_runs_of_the_same_protocol(harness, publish, tmp_path):
+    publish("--method", "bm25")
+    harness("run", "--method", "title_match", "--label", "Mine")
+    harness("run", "--method", "title_match", "--label", "Other", "--split-seed", 1)
+    flags = ("--with-published", "--reference", "bm25", "--format", "markdown", "--out", tmp_path / "report")
+    outcome = harness("report", "Mine", *flags)
+    assert "BM25 (published)" in outcome.out and "▼" in outcome.out
+    assert "No published run has the data and the protocol" in harness("report", "Other", *flags).err
