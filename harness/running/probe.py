@@ -23,6 +23,8 @@ from harness.workspace import Workspace
 
 _SESSIONS = 3  # the base session, one that may set something up, and one like the rest
 _QUERIES_PER_SESSION = 32
+_QUERIES_IF_QUICK = 256
+_QUICK_SECONDS = 120
 _MOST_MINUTES = 5
 
 
@@ -60,8 +62,18 @@ class _ProbingCache(StageCache):
 
 def probe(config: RunConfig, feed: SessionFeed, plan: Plan, context: Context, workspace: Workspace) -> StageCosts:
     """What each stage of the plan is likely to cost. Nothing that the probe computes is kept."""
+    costs = _probe(config, feed, plan, context, workspace, _QUERIES_PER_SESSION)
+    # A quick search is mostly setting up, which too few queries would pass off as the cost of each.
+    if sum(cost.seconds for cost in costs.values()) < _QUICK_SECONDS:
+        return _probe(config, feed, plan, context, workspace, _QUERIES_IF_QUICK)
+    return costs
+
+
+def _probe(
+    config: RunConfig, feed: SessionFeed, plan: Plan, context: Context, workspace: Workspace, queries_per_session: int
+) -> StageCosts:
     whole = feed.benchmark
-    queries_per_dataset = math.ceil(_QUERIES_PER_SESSION / len(whole.store.manifest.tasks))
+    queries_per_dataset = math.ceil(queries_per_session / len(whole.store.manifest.tasks))
     sample = Benchmark(whole.store, whole.split, queries_per_dataset, whole.cells)
     sessions = whole.sessions[:_SESSIONS]
     with tempfile.TemporaryDirectory(prefix=".probe", dir=workspace.root) as folder:

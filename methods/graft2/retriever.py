@@ -35,7 +35,7 @@ class Graft2(ContinualRetriever):
 
     display_name = "Graft 2 (hybrid)"
     table_order = 140
-    plot_colour = "#000000"
+    plot_colour = "#117733"
     ablation_names: ClassVar = {
         "no_lexical": "Graft 2 −BM25",
         "no_names": "Graft 2 −Names",
@@ -46,7 +46,7 @@ class Graft2(ContinualRetriever):
         "no_hold_out": "Graft 2 −Held-out pages",
     }
 
-    parts: ClassVar = {"dense": Part("murr", depth=PART_DEPTH), "lexical": Part("bm25", depth=PART_DEPTH)}
+    parts: ClassVar = {"dense": Part("dpr", depth=PART_DEPTH), "lexical": Part("bm25", depth=PART_DEPTH)}
     follows_changes = True
     learns_later_labels = True
     settings_type = Graft2Settings
