@@ -7,6 +7,7 @@ A page asks for one between two comments, as `harness report RUNS --reference RO
 
 RUNS are patterns within results/runs. `rows` in place of `table` leaves out the caption and the legend,
 `typeset` shows the table as LaTeX sets it (which needs pdflatex and pdftoppm), and `figure` takes a figure.
+`<!-- own NAME -->` takes a table of results/report.yaml.
 """
 
 import lzma
@@ -26,9 +27,10 @@ from harness._support.storage import empty_folder
 from harness.data.benchmarks.built_in import benchmark_names
 from harness.exchange import published
 from harness.records.record import RunRecord
+from reports.authored.schema import ReportFile
 from reports.comparison import compare
 from reports.formats import latex, markdown
-from reports.report import Chapter, ReportOptions, chapter_of
+from reports.report import Chapter, ReportOptions, build_report, chapter_of
 from reports.sources import Runs
 from reports.table import Table
 
@@ -40,6 +42,7 @@ _REQUEST = re.compile(
     r"against (?P<reference>\S+) -->).*?<!-- end -->",
     re.DOTALL,
 )
+_OWN_REQUEST = re.compile(r"(?P<opening><!-- own (?P<name>\S+) -->).*?<!-- end -->", re.DOTALL)
 
 
 def pages_as_generated(pages: Iterable[Path], *, pictures: bool) -> dict[Path, str]:
@@ -47,8 +50,19 @@ def pages_as_generated(pages: Iterable[Path], *, pictures: bool) -> dict[Path, s
     texts = {}
     for page in pages:
         fill = partial(_filled_request, page=page, pictures=pictures)
-        texts[page] = _REQUEST.sub(fill, page.read_text(encoding="utf-8"))
+        texts[page] = _OWN_REQUEST.sub(_filled_own_request, _REQUEST.sub(fill, page.read_text(encoding="utf-8")))
     return texts
+
+
+def _filled_own_request(request: re.Match[str]) -> str:
+    return f"{request['opening']}\n\n{markdown.render(_own_tables()[request['name']])}\n<!-- end -->"
+
+
+@cache
+def _own_tables() -> dict[str, Table]:
+    options = ReportOptions(file=ReportFile.read(RESULTS / "report.yaml"))
+    report = build_report(Runs.read(sorted((RESULTS / "runs").iterdir())).repeats, options)
+    return {table.name: table for table in report.own_tables}
 
 
 def _filled_request(request: re.Match[str], page: Path, pictures: bool) -> str:

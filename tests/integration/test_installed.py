@@ -145,6 +145,7 @@ def test_the_named_benchmarks_are_built_from_nothing(programs_with_kernel, mirro
     # From a script that indexed each release with bm25s, and left the parents' names out of the titles.
     independent_scores = [52.9, 45.8, 46.9, 39.7, 43.7, 46.2, 43.8]
     scores = json_of(harness, "run", "--method", "bm25", "--data", "attack", **options)["vp"]
+    assert [run["agrees"] for run in json_of(harness, "reproduce", "attack", "bm25", **options)["runs"]] == [True]
     assert scores == pytest.approx(independent_scores, abs=3)
 
 
