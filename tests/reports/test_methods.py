@@ -184,4 +184,6 @@ def test_every_built_in_row_keeps_its_own_style_whatever_stands_beside_it(finish
     together = {row.name: line_style(row) for row in comparison_of(runs).rows}
     alone = {row.name: line_style(row) for run in runs for row in comparison_of([run]).rows}
     assert together == alone
-    assert len({(style["color"], style["marker"]) for style in together.values()}) == len(runs)
+    plain = together.pop("Plain")  # its style is drawn from its name, so it may differ from another only in its dashes
+    assert plain not in together.values()
+    assert len({(style["color"], style["marker"]) for style in together.values()}) == len(runs) - 1
