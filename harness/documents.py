@@ -128,3 +128,8 @@ class LabelledQuery:
     answers: tuple[str, ...] = ()
     paraphrases: tuple[str, ...] = ()
     dataset: str = ""
+
+    @property
+    def gold_pages(self) -> tuple[int, ...]:
+        """The pages of all its evidence, each once."""
+        return tuple(dict.fromkeys(provenance.page for evidence_set in self.evidence for provenance in evidence_set))

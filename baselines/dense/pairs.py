@@ -46,20 +46,16 @@ def labelled_dense_pairs(
     if negatives:
         bm25.append((replace(corpus[page], number=row) for row, page in enumerate(current_pages)), scratch=scratch)
     for chunk in chunks(queries, _QUERIES_AT_ONCE):
-        depth = negatives + max(len(_gold_pages(query)) for query in chunk)
+        depth = negatives + max(len(query.gold_pages) for query in chunk)
         for query, hits in zip(chunk, bm25.rank_all([query.text for query in chunk], depth), strict=True):
             found_pages = [current_pages[hit.page] for hit in hits]
             yield from _pairs_of(query, found_pages, corpus, settings, negatives)
 
 
-def _gold_pages(query: LabelledQuery) -> tuple[int, ...]:
-    return tuple(dict.fromkeys(provenance.page for provenance in chain.from_iterable(query.evidence)))
-
-
 def _pairs_of(
     query: LabelledQuery, found_pages: list[int], corpus: Corpus, settings: PassageSettings, negatives: int
 ) -> Iterator[DensePair]:
-    gold_pages = _gold_pages(query)
+    gold_pages = query.gold_pages
     wrong_pages = [page for page in found_pages if page not in gold_pages]
     hard_negatives = tuple(closest_passage(corpus[page], query.text, settings) for page in wrong_pages[:negatives])
     positives = [

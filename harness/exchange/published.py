@@ -16,6 +16,7 @@ from harness.config import resolve_protocol
 from harness.data.benchmark import Benchmark
 from harness.data.catalog import BENCHMARK_PREFIX, Catalog
 from harness.errors import FileError, UserError
+from harness.records.comparable import is_protocol
 from harness.records.damage import damaged_tables
 from harness.records.frames import read_table
 from harness.records.record import RunRecord, read_if_written
@@ -62,7 +63,7 @@ class PublishedRun:
 
     def _scored(self, catalog: Catalog) -> ScoreSheets:
         record = self.record
-        protocol = resolve_protocol({key: value for key, value in record.settings.items() if _is_protocol(key)})
+        protocol = resolve_protocol({key: value for key, value in record.settings.items() if is_protocol(key)})
         evaluation = protocol.evaluation
         store = catalog.open(self.open_data(catalog)).store
         benchmark = Benchmark(store, protocol.split, evaluation.max_queries, evaluation.cells)
@@ -81,10 +82,6 @@ class PublishedRun:
             pairs = zip(recorded, scores[dataset], strict=True)
             if any(abs((first or 0) - (second or 0)) > _ROUNDING_ERROR for first, second in pairs):
                 raise FileError(self.file, None, "its rankings do not give its scores. Install the harness again.")
-
-
-def _is_protocol(setting: str) -> bool:
-    return setting.startswith(("split.", "evaluation."))
 
 
 def published_runs() -> list[PublishedRun]:

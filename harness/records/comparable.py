@@ -54,6 +54,11 @@ class ComparisonKey(NamedTuple):
         )
 
 
+def is_protocol(setting: str) -> bool:
+    """Whether the setting is the benchmark's, whatever the method."""
+    return setting == "seed" or setting.startswith(("split.", "evaluation."))
+
+
 def _departures(record: RunRecord, prefix: str) -> str:
     """The settings under `prefix` that are not at their default. One that the record lacks is at its default."""
     departures = []

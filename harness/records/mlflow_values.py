@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from harness._support.hashing import digest
 from harness.data.split import SplitSettings
 from harness.metrics.measures import label
-from harness.records.comparable import ComparisonKey, setup_remarks
+from harness.records.comparable import ComparisonKey, is_protocol, setup_remarks
 from harness.records.record import RunRecord, SessionResult, Summary
 
 BENCHMARK_TAG = "benchmark"
@@ -118,12 +118,8 @@ def _metric_label(record: RunRecord) -> str:
 
 def _name_with_changes(record: RunRecord) -> str:
     """Runs of one method must be told apart in a list, and in a chart's legend."""
-    changes = [f"{key}={value}" for key, value in record.changed.items() if not _is_protocol(key)]
+    changes = [f"{key}={value}" for key, value in record.changed.items() if not is_protocol(key)]
     return record.label or textwrap.shorten(" ".join([record.name, *changes]), _MAX_NAME_LENGTH, placeholder=" …")
-
-
-def _is_protocol(setting: str) -> bool:
-    return setting == "seed" or setting.startswith(("split.", "evaluation."))
 
 
 def tags_of(record: RunRecord) -> dict[str, str]:

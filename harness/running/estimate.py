@@ -8,13 +8,14 @@ from pydantic import TypeAdapter, ValidationError
 from harness._support.console import duration
 from harness._support.storage import write_json
 from harness.config import RunConfig
+from harness.records.comparable import SEEDS
 from harness.records.finding import run_folders
 from harness.records.record import read_if_written
 from harness.running.plan import Plan
 from harness.running.stages import Stage, StageCache
 from harness.workspace import Workspace
 
-_SEEDS = {"seed": None, "split.seed": None}
+_ANY_SEEDS = dict.fromkeys(SEEDS)
 
 
 class StageCost(NamedTuple):
@@ -58,10 +59,10 @@ def costs_of_like_run(
     config: RunConfig, data_digest: str, plan: Plan, cache: StageCache, workspace: Workspace
 ) -> StageCosts | None:
     """Those of the latest run that differs at most in its seeds, if all its stages are in the cache."""
-    wanted = (config.method, config.ablation, data_digest, config.values() | _SEEDS)
+    wanted = (config.method, config.ablation, data_digest, config.values() | _ANY_SEEDS)
     records = filter(None, map(read_if_written, run_folders(workspace)))
     for record in sorted(records, key=lambda record: record.started_at, reverse=True):
-        if (record.method, record.ablation, record.data.digest, record.settings | _SEEDS) != wanted:
+        if (record.method, record.ablation, record.data.digest, record.settings | _ANY_SEEDS) != wanted:
             continue
         stages = [stage for stage in map(cache.read, record.stage_keys) if stage]
         if len(stages) == len(record.stage_keys) == len(plan.stage_keys()):

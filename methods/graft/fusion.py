@@ -33,13 +33,15 @@ class FusionSettings(Settings):
         return set() if self.weight else {"late_bonus", "query_words", "pages"}
 
 
+def subject_words(query: Query, count: int) -> list[str]:
+    """Where a query says what it is about: in its marked mention, its first words, or a dialogue's last."""
+    query_words = words(subject_of(query.text))
+    return query_words[-count:] if query.task is Task.DIALOGUE else query_words[:count]
+
+
 def bonuses(query: Query, index: NameIndex, settings: FusionSettings) -> Bonuses:
     """The largest bonuses among the pages that the query names. All are positive."""
-    query_words = words(subject_of(query.text))
-    if query.task is Task.DIALOGUE:
-        query_words = query_words[-settings.query_words :]
-    else:
-        query_words = query_words[: settings.query_words]
+    query_words = subject_words(query, settings.query_words)
     by_page = {}
     for page, evidence in index.evidence(query_words).items():
         by_page[page] = settings.weight * evidence

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from harness.documents import LabelledQuery, Query, Task
-from harness.text import subject_of, words
+from methods.graft.fusion import subject_words
 from methods.graft2.similarity import TextIndex
 
 _FILE = "labels.json"
@@ -27,13 +26,7 @@ Scorer = Callable[[np.ndarray], np.ndarray]
 
 
 def focus_words(query: Query) -> list[str]:
-    """Where a query says what it is about: in its marked mention, its first words, or a dialogue's last."""
-    query_words = words(subject_of(query.text))
-    return query_words[-_FOCUS_WORDS:] if query.task is Task.DIALOGUE else query_words[:_FOCUS_WORDS]
-
-
-def gold_pages(query: LabelledQuery) -> list[int]:
-    return sorted({provenance.page for provenance in chain.from_iterable(query.evidence)})
+    return subject_words(query, _FOCUS_WORDS)
 
 
 @dataclass(frozen=True)
@@ -48,7 +41,7 @@ class LabelBook:
         shares = list(self.shares)
         for query in labelled:
             queries.append(Query(query.text, query.task))
-            shares.append(dict.fromkeys(gold_pages(query), 1.0))
+            shares.append(dict.fromkeys(sorted(query.gold_pages), 1.0))
         return LabelBook(queries, shares)
 
     def without(self, pages: Iterable[int]) -> "LabelBook":

@@ -16,7 +16,7 @@ from harness.retriever import Recipe
 from methods.graft.demand import in_links
 from methods.graft.name_index import NameIndex
 from methods.graft2.heirs import heirs_of
-from methods.graft2.labels import LabelBook, Scorer, gold_pages
+from methods.graft2.labels import LabelBook, Scorer
 from methods.graft2.ranker import Weights, fitted_weights, ranking
 from methods.graft2.settings import Graft2Settings
 from methods.graft2.signals import PART_DEPTH, Candidates, Knowledge, Retrieved, candidates_of, scores_in
@@ -84,12 +84,13 @@ class Graft2(ContinualRetriever):
     def _examples(self, queries: Sequence[LabelledQuery], session: Session) -> Iterator[tuple[Candidates, list[int]]]:
         """Each query several times, with other pages passing for new, so that the ranker learns what those are due."""
         retrieved = self._retrieved([Query(query.text, query.task) for query in queries])
+        golds = [sorted(query.gold_pages) for query in queries]
         random = np.random.default_rng(session.seed_for("held-out pages"))
         for _ in range(_FOLDS):
             is_held_out = random.random(len(session.corpus)) < self.settings.held_out
             labels = self._known.labels.without(np.flatnonzero(is_held_out).tolist())
             known = replace(self._known, labels=labels, is_late=is_held_out)
-            yield from zip(candidates_of(retrieved, known, self.settings), map(gold_pages, queries), strict=True)
+            yield from zip(candidates_of(retrieved, known, self.settings), golds, strict=True)
 
     def learn(self, session: Session) -> None:
         """Hand the labels of edited and removed pages to their successors and heirs, and read the new pages."""

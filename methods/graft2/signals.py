@@ -80,7 +80,7 @@ def _candidates(
     demand = _looked_up(known.labels.demand, pages)
     signals = {
         "dense": scores_in(retrieved.dense, pages),
-        # Having no label counts against an old page, but not against a late one. It fades as that inherits some.
+        # Having no label counts against an old page, but not against a late one. It fades as that gets some.
         "late": known.is_late[pages] * np.exp(-demand),
     }
     if uses.lexical:  # BM25's scores grow with a query's length

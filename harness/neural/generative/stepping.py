@@ -36,12 +36,11 @@ class Stepper:
 
     def step(self, tokens: Tensor, parents: Tensor, queries: Tensor, slots: Tensor) -> Tensor:
         """Each beam's log-probabilities of the next token. The arguments are those of `StepDecoder.step`."""
-        arguments = (tokens, parents, queries, slots)
+        outputs = self._decoder.step(tokens, parents, queries, slots)
         if isinstance(self._network, Network):
-            hidden = self._decoder.step(*arguments)
-            logits = linear(hidden, self._network.head_weight, self._network.head_bias)
+            logits = linear(outputs, self._network.head_weight, self._network.head_bias)
         else:
-            logits = self._decoder.step(*arguments)
+            logits = outputs
         scores = logits.log_softmax(1)
         if scores[:, 0].isnan().any():  # one logit that is not finite spoils its whole row
             raise scores_not_finite()
