@@ -44,6 +44,10 @@ class LabelBook:
             shares.append(dict.fromkeys(sorted(query.gold_pages), 1.0))
         return LabelBook(queries, shares)
 
+    def among(self, pages: Iterable[int]) -> list[int]:
+        """Those of the pages that a label names."""
+        return sorted(self.demand.keys() & pages)
+
     def without(self, pages: Iterable[int]) -> "LabelBook":
         """As it would be if no label named these pages."""
         return self.handed_over(dict.fromkeys(pages), {}, lambda queries: [])

@@ -11,6 +11,9 @@ from methods.graft2.signals import Candidates
 Weights = Mapping[str, float]
 """By signal."""
 
+Example = tuple[Candidates, Sequence[int]]
+"""A query's candidates, and its gold pages."""
+
 _PENALTY = 0.01  # on the squares of the weights, for signals with a spread of 1
 
 
@@ -21,8 +24,17 @@ def ranking(candidates: Candidates, weights: Weights, k: int) -> list[Hit]:
     return list(map(Hit, candidates.pages[best].tolist(), scores[best].tolist()))
 
 
-def fitted_weights(examples: Iterable[tuple[Candidates, Sequence[int]]]) -> Weights | None:
-    """From each query's candidates and its gold pages. None if no gold page is ever a candidate."""
+def hedged_weights(examples: Sequence[Example], doubted: str) -> Weights | None:
+    """The mean of two fits, one with the `doubted` signal and one without it."""
+    trusting = fitted_weights(examples)
+    doubting = fitted_weights((candidates.without(doubted), gold) for candidates, gold in examples)
+    if trusting is None or doubting is None:
+        return None
+    return {name: (weight + doubting.get(name, 0)) / 2 for name, weight in trusting.items()}
+
+
+def fitted_weights(examples: Iterable[Example]) -> Weights | None:
+    """None if no gold page is ever a candidate."""
     tables = []
     targets = []
     for candidates, gold in examples:

@@ -17,9 +17,9 @@ from methods.graft.demand import in_links
 from methods.graft.name_index import NameIndex
 from methods.graft2.heirs import heirs_of
 from methods.graft2.labels import LabelBook, Scorer
-from methods.graft2.ranker import Weights, fitted_weights, ranking
+from methods.graft2.ranker import Example, Weights, hedged_weights, ranking
 from methods.graft2.settings import Graft2Settings
-from methods.graft2.signals import PART_DEPTH, Candidates, Knowledge, Retrieved, candidates_of, scores_in
+from methods.graft2.signals import PART_DEPTH, Knowledge, Retrieved, candidates_of, scores_in
 
 _MOST_LABELS = 50_000  # of a session
 _MOST_FITTED_QUERIES = 2000
@@ -31,34 +31,40 @@ _WEIGHTS = "weights.json"
 
 
 class Graft2(ContinualRetriever):
-    """Ours, a hybrid: a ranker over a dense and a lexical part, names, links, and labels that follow changed pages."""
+    """Ours, a hybrid: a ranker over a dual encoder, BM25, a classifier, and labels that follow changed pages."""
 
     display_name = "Graft 2 (hybrid)"
     table_order = 140
     plot_colour = "#117733"
     ablation_names: ClassVar = {
         "no_lexical": "Graft 2 −BM25",
-        "no_names": "Graft 2 −Names",
+        "no_classifier": "Graft 2 −Classifier",
         "no_links": "Graft 2 −Links",
         "no_demand": "Graft 2 −Demand",
         "no_votes": "Graft 2 −Votes",
         "no_heirs": "Graft 2 −Heirs",
         "no_hold_out": "Graft 2 −Held-out pages",
+        "with_names": "Graft 2 +Names",
     }
 
-    parts: ClassVar = {"dense": Part("dpr", depth=PART_DEPTH), "lexical": Part("bm25", depth=PART_DEPTH)}
+    parts: ClassVar = {
+        "dense": Part("dpr", depth=PART_DEPTH),
+        "lexical": Part("bm25", depth=PART_DEPTH),
+        "classifier": Part("incdsi", "no_optimisation", PART_DEPTH),
+    }
     follows_changes = True
     learns_later_labels = True
     settings_type = Graft2Settings
-    recipe = Recipe("graft2", 1)
+    recipe = Recipe("graft2", 2)
     ablations: ClassVar = {
         "no_lexical": {"signals.lexical": False},
-        "no_names": {"signals.names": False},
+        "no_classifier": {"signals.classifier": False},
         "no_links": {"signals.links": False},
         "no_demand": {"signals.demand": False},
         "no_votes": {"signals.votes": False},
         "no_heirs": {"heir_similarity": None},
         "no_hold_out": {"held_out": 0},
+        "with_names": {"signals.names": True},
     }
     space: ClassVar = {"heir_similarity": Range(0.1, 0.5), "held_out": Range(0.1, 0.7), "voters": Choice(5, 10, 20)}
 
@@ -70,8 +76,10 @@ class Graft2(ContinualRetriever):
         self._known = Knowledge(LabelBook(), NameIndex(), np.zeros(0), np.zeros(0, bool))
         self._read(session, labels)
 
-        # The dense part has trained on the other queries, so only these show how far it can be trusted.
-        weights = fitted_weights(self._examples(evenly_spaced(labels.validation, _MOST_FITTED_QUERIES), session))
+        # The parts have trained on the other queries, so only these show how far they can be trusted.
+        examples = list(self._examples(evenly_spaced(labels.validation, _MOST_FITTED_QUERIES), session))
+        # The classifier has learned even the pages that pass for new, so it looks better than it will be on new ones.
+        weights = hedged_weights(examples, doubted="classifier")
         if weights is None:
             self.context.reporter.notice(
                 "No held-out query has a gold page among its candidates, so Graft 2 ranks as its dense part does. "
@@ -81,7 +89,7 @@ class Graft2(ContinualRetriever):
         for name, weight in self._weights.items():
             self.context.reporter.measure(f"weight/{name}", weight)
 
-    def _examples(self, queries: Sequence[LabelledQuery], session: Session) -> Iterator[tuple[Candidates, list[int]]]:
+    def _examples(self, queries: Sequence[LabelledQuery], session: Session) -> Iterator[Example]:
         """Each query several times, with other pages passing for new, so that the ranker learns what those are due."""
         retrieved = self._retrieved([Query(query.text, query.task) for query in queries])
         golds = [sorted(query.gold_pages) for query in queries]
@@ -95,10 +103,7 @@ class Graft2(ContinualRetriever):
     def learn(self, session: Session) -> None:
         """Hand the labels of edited and removed pages to their successors and heirs, and read the new pages."""
         labels = self._known.labels
-        heirs = {}
-        if self.settings.heir_similarity:
-            labelled = sorted(labels.demand.keys() & session.retired.keys())
-            heirs = heirs_of(labelled, session, self.settings.heir_similarity)
+        heirs = heirs_of(labels.among(session.retired), session, self.settings.heir_similarity)
         kept = labels.handed_over(session.retired, heirs, self._dense_scorers)
         self.context.reporter.measure("pages_with_heirs", len(heirs))
         self.context.reporter.measure("dropped_labels", len(labels.queries) - len(kept.queries))
@@ -122,19 +127,20 @@ class Graft2(ContinualRetriever):
         for page, successor in session.retired.items():
             if successor is not None:
                 is_late[successor] = is_late[page]
-        self._known = replace(
-            known,
-            labels=known.labels.extended(evenly_spaced(labels.train, _MOST_LABELS) if labels else []),
-            in_links=in_links(session.corpus, np.random.default_rng(session.seed_for("links"))),
-            is_late=is_late,
-        )
+        links = known.in_links
+        if self.settings.signals.links:
+            links = in_links(session.corpus, np.random.default_rng(session.seed_for("links")))
+        book = known.labels.extended(evenly_spaced(labels.train, _MOST_LABELS) if labels else [])
+        self._known = Knowledge(book, known.names, links, is_late)
 
     def _retrieved(self, queries: Sequence[Query]) -> list[Retrieved]:
-        dense = self.part("dense").search(queries, PART_DEPTH)
-        lexical: Sequence[Ranking] = [[]] * len(queries)
-        if self.settings.signals.lexical:
-            lexical = self.part("lexical").search(queries, PART_DEPTH)
-        return list(map(Retrieved, queries, dense, lexical))
+        def rankings(part: str, is_used: bool) -> Sequence[Ranking]:
+            return self.part(part).search(queries, PART_DEPTH) if is_used else [[]] * len(queries)
+
+        dense = rankings("dense", is_used=True)
+        lexical = rankings("lexical", self.settings.signals.lexical)
+        classifier = rankings("classifier", self.settings.signals.classifier)
+        return list(map(Retrieved, queries, dense, lexical, classifier))
 
     def search(self, queries: Sequence[Query], k: int) -> list[Ranking]:
         found = candidates_of(self._retrieved(queries), self._known, self.settings)

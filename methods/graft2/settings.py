@@ -11,7 +11,8 @@ class SignalSettings(Settings):
     """What the ranker knows of a page, beside its score from the dense part."""
 
     lexical: bool = Field(True, description="Its score from the lexical part")
-    names: bool = Field(True, description="Whether the query calls it by one of its names")
+    classifier: bool = Field(True, description="Its score from the classifier part")
+    names: bool = Field(False, description="Whether the query calls it by one of its names")
     links: bool = Field(True, description="How many pages link to it")
     demand: bool = Field(True, description="How many labelled queries ask for it")
     votes: bool = Field(True, description="Whether the nearest labelled queries ask for it")

@@ -20,11 +20,12 @@ _QUERIES_AT_ONCE = 128
 
 
 class Retrieved(NamedTuple):
-    """A query, with its rankings from the two parts."""
+    """A query, with its rankings from the parts."""
 
     query: Query
     dense: Ranking
     lexical: Ranking
+    classifier: Ranking
 
 
 class Candidates(NamedTuple):
@@ -32,6 +33,9 @@ class Candidates(NamedTuple):
 
     pages: np.ndarray
     signals: dict[str, np.ndarray]
+
+    def without(self, signal: str) -> "Candidates":
+        return Candidates(self.pages, {name: values for name, values in self.signals.items() if name != signal})
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,9 @@ def _looked_up(values: Mapping[int, float], pages: np.ndarray, default: float = 
 def candidates_of(queries: Sequence[Retrieved], known: Knowledge, settings: Graft2Settings) -> Iterator[Candidates]:
     for chunk in chunks(queries, _QUERIES_AT_ONCE):
         query_words = [focus_words(retrieved.query) for retrieved in chunk]
-        votes = known.labels.votes(query_words, settings.voters if settings.signals.votes else 0)
+        votes: Sequence[Mapping[int, float]] = [{}] * len(chunk)
+        if settings.signals.votes:
+            votes = known.labels.votes(query_words, settings.voters)
         for retrieved, words, voted in zip(chunk, query_words, votes, strict=True):
             yield _candidates(retrieved, known.names.evidence(words), voted, known, settings)
 
@@ -76,7 +82,8 @@ def _candidates(
     settings: Graft2Settings,
 ) -> Candidates:
     uses = settings.signals
-    pages = np.array(sorted({*dict(retrieved.dense), *dict(retrieved.lexical), *named, *votes}), np.int64)
+    found = dict([*retrieved.dense, *retrieved.lexical, *retrieved.classifier])
+    pages = np.array(sorted({*found, *named, *votes}), np.int64)
     demand = _looked_up(known.labels.demand, pages)
     signals = {
         "dense": scores_in(retrieved.dense, pages),
@@ -86,6 +93,8 @@ def _candidates(
     if uses.lexical:  # BM25's scores grow with a query's length
         lexical = scores_in(retrieved.lexical, pages)
         signals["lexical"] = lexical / (np.abs(lexical).max(initial=0) or 1)
+    if uses.classifier:
+        signals["classifier"] = scores_in(retrieved.classifier, pages)
     if uses.names:
         signals["named"] = np.isin(pages, list(named)).astype(float)
         signals["name_evidence"] = _looked_up(named, pages).clip(0)
