@@ -44,7 +44,7 @@ VARIANTS: dict[str, Overrides] = {
     "corpusbrainpp": {},
     "corpusbrainpp with BART and LoRA": {"backbone.model": "random:bart", "adapter.kind": "lora"},
     "graft": {},
-    "replay": {},
+    "relabel": {},
 }
 """By a name that starts with the method's, what is set beyond the profile `smoke`."""
 

@@ -1,6 +1,7 @@
-"""The figures with a point for each row: drift against crowding, and quality against cost."""
+"""The figures with a point for each row: old against new pages, drift against crowding, and quality against cost."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
@@ -10,6 +11,7 @@ from reports.analysis import Analysis
 from reports.drawing import PAGE, Canvas, Picture, label_left_edge, panels
 from reports.highlights import Highlights, highlights_of
 from reports.measures import MEASURES, Measure
+from reports.names import Variant
 from reports.rows import Repeat, Row
 from reports.styles import BACKGROUND_STYLE, line_style
 from reports.tables.cost import COST_COLUMNS, Costs, hardware_note
@@ -25,6 +27,45 @@ class Point(NamedTuple):
     y: float
     x_spread: float | None = None
     y_spread: float | None = None
+
+
+def old_against_new(analysis: Analysis, canvas: Canvas = PAGE, rows: Highlights | None = None) -> Picture | None:
+    """What each row keeps against what it learns. Rows of one method, as at several budgets, are joined in order."""
+
+    def finals(repeat: Repeat) -> list[float | None]:
+        summary = analysis.summary(repeat)
+        return [summary.final_new, summary.final_old]
+
+    points = _points(analysis.rows, finals)
+    if not points:
+        return None
+    rows = Highlights.of(points, (rows or highlights_of(analysis)).named)
+    paths = _by_method(rows.named)
+    figure, [panel] = panels(1, 1, 2.6, list(paths), canvas=canvas, other_rows=len(rows.others), has_lines=False)
+    _scatter(panel, {row: points[row] for row in rows.others}, rows)
+    for method, path in paths.items():
+        style = line_style(method) | {"markersize": 6}
+        panel.plot([points[row].x for row in path], [points[row].y for row in path], **style)
+        for row in path if len(path) > 1 else []:
+            difference = row.shown_name.removeprefix(method.name).strip(" ,()")
+            panel.annotate(difference, points[row][:2], (4, 4), textcoords="offset points", fontsize="x-small")
+
+    panel.set(xlabel="Final on new pages (%)", ylabel="Final on old pages (%)")
+    caption = f"Old against new gold pages, in {analysis.subject}."
+    clauses = ["a line joins the rows of one method"] if len(paths) < len(rows.named) else []
+    return Picture(figure, "old-new", caption + _sentence(clauses), canvas=canvas)
+
+
+def _by_method(rows: Sequence[Row]) -> dict[Row, list[Row]]:
+    """The rows of each method and ablation, under a row that stands for them in the legend."""
+    groups: dict[Variant, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row.variant, []).append(row)
+    paths = {}
+    for group in groups.values():
+        first = group[0]
+        paths[first if len(group) == 1 else replace(first, name=first.display.name, given_name="")] = group
+    return paths
 
 
 def drift_against_crowding(analysis: Analysis, canvas: Canvas = PAGE, rows: Highlights | None = None) -> Picture | None:

@@ -58,6 +58,8 @@ def _drawn(entry: FigureEntry, analysis: Analysis, canvas: Canvas, rows: Highlig
             picture = figures.forgetting(analysis, canvas, rows, entry.sessions)
         case "matrix":
             picture = figures.heat_map(analysis, canvas)
+        case "old_new":
+            picture = scatter_plots.old_against_new(analysis, canvas, rows)
         case "drift":
             picture = scatter_plots.drift_against_crowding(analysis, canvas, rows)
         case "pareto":

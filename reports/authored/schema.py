@@ -32,7 +32,7 @@ from reports.tables.cost import COST_COLUMNS
 
 ALL_SESSIONS_VP = "vp"
 
-FigureKind = Literal["vp", "tasks", "forgetting", "matrix", "drift", "pareto"]
+FigureKind = Literal["vp", "tasks", "forgetting", "matrix", "old_new", "drift", "pareto"]
 Width = Literal["column", "page"]
 
 

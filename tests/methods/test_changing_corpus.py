@@ -30,6 +30,7 @@ VARIANTS = [
     ("corpusbrainpp", "individual"),
     ("genre", None),
     ("graft", None),
+    ("relabel", None),
 ]
 
 
@@ -67,7 +68,7 @@ def test_only_current_pages_are_trained_on_and_found_though_each_session_is_relo
 
         targets = {page for pairs in trained.values() for pair in pairs for page in pair.pages}
         assert targets <= set(corpus.current_numbers())
-        if variant[0] not in ("direct", "genre", "graft"):
+        if variant[0] not in ("direct", "genre", "graft", "relabel"):
             assert targets >= set(session.new)
         [ranking] = retriever.search([Query("Oak Elm Ash Fir", TASKS[0])], 10)
         assert sorted(hit.page for hit in ranking) == list(corpus.current_numbers())
@@ -112,6 +113,7 @@ QUESTION = Pair("a question", (2,))
         ("sequential", None, {"all_tasks": [CLAIM, QUESTION]}),
         ("genre", None, {"finetuning": [CLAIM, QUESTION]}),
         ("graft", None, {"update": [CLAIM, QUESTION]}),
+        ("relabel", None, {"update": [CLAIM, QUESTION]}),
         ("retrain", None, {"finetuning": [Pair("tall Ash", (2,)), Pair("tall Oak", (3,)), CLAIM, QUESTION]}),
     ],
 )
@@ -194,7 +196,7 @@ def test_graft_replays_current_gold_and_makes_templates_of_later_labels(trained,
     assert set(trained["update"][2:]) == {Pair("Ash burns", (2,)), Pair("Fir burns", (3,))}
 
 
-@pytest.mark.parametrize("method", ["corpusbrainpp", "retrain", "genre", "graft"])
+@pytest.mark.parametrize("method", ["corpusbrainpp", "retrain", "genre", "graft", "relabel"])
 def test_a_corpus_may_be_emptied_and_filled_again(method, trained, tmp_path):
     corpus = ChangingCorpus(tmp_path)
     retriever = retriever_on(corpus, method)

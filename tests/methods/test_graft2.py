@@ -88,9 +88,22 @@ def test_with_two_candidates_the_weights_are_those_of_logistic_regression(monkey
     assert ranker.fitted_weights(examples) == pytest.approx({"a": a, "b": b, "constant": 0}, rel=1e-3)
 
 
+def test_a_doubted_signal_gets_half_its_weight_and_the_others_make_up_for_it():
+    random = np.random.default_rng(0)
+    examples = []
+    for gold in random.integers(2, size=200):
+        truth = np.arange(2) == gold
+        signals = {"weak": truth + random.normal(size=2), "doubted": truth + random.normal(size=2) / 4}
+        examples.append((Candidates(np.arange(2), signals), [gold]))
+    trusting = ranker.fitted_weights(examples)
+    hedged = ranker.hedged_weights(examples, "doubted")
+    assert hedged["doubted"] == pytest.approx(trusting["doubted"] / 2)
+    assert hedged["weak"] > trusting["weak"] > 0
+
+
 def graft2_after(sessions, labels, **settings):
     part, listener = Indifferent(), Listener()
-    retriever = Graft2(Graft2Settings(**settings), Context(listener, parts={"dense": part, "lexical": part}))
+    retriever = Graft2(Graft2Settings(**settings), Context(listener, parts=dict.fromkeys(Graft2.parts, part)))
     for session in sessions:
         part.corpus = session.corpus
         retriever.learn(session) if session.index else retriever.learn_base(session, labels)
@@ -135,7 +148,7 @@ def test_whatever_the_history_only_current_pages_are_found(seed, tmp_path):
             yield session
 
     def make():
-        return Graft2(Graft2Settings(), Context(parts={"dense": part, "lexical": part}))
+        return Graft2(Graft2Settings(), Context(parts=dict.fromkeys(Graft2.parts, part)))
 
     labels = [labelled(page.text or "empty", page.number) for page in sessions[0].corpus]
     for session, retriever in played(make, entered(), tmp_path, labels):

@@ -15,7 +15,7 @@ from tests.baselines.changing import listening_retriever
 from tests.builders import make_run
 from tests.doubles import ListCorpus, session_of
 
-BUDGETED = ["sequential", "corpusbrainpp", "graft", "dsipp", "clever", "murr"]
+BUDGETED = ["sequential", "corpusbrainpp", "graft", "relabel", "dsipp", "clever", "murr"]
 
 
 @pytest.mark.parametrize(("spreads", "least", "most"), [(True, 1, 1), (False, 0, 0.5)])

@@ -56,6 +56,17 @@ def test_of_many_rows_a_few_are_named_with_the_reference_and_the_strongest(finis
     assert max(row.record.summary().final for row in named) == max(run.record.summary().final for run in runs)
 
 
+def test_old_pages_are_plotted_against_new_ones_and_the_rows_of_a_method_joined(finished):
+    runs = [finished("bm25", k1=9), finished("bm25"), finished("title_match")]
+    rows = [{"row": runs[0].record.id, "name": "loose"}, {"row": runs[1].record.id, "name": "usual"}, "title_match"]
+    picture = picture_of(runs, kind="old_new", rows=rows)
+    [panel] = picture.figure.axes
+    points = [[run.record.summary().final_new, run.record.summary().final_old] for run in runs]
+    assert [line.get_xydata().tolist() for line in panel.lines] == [points[:2], points[2:]]
+    assert [text.get_text() for text in panel.texts] == ["loose", "usual"]
+    assert legend_of(picture) == ["BM25", runs[2].record.display.name]
+
+
 def test_drift_is_plotted_against_crowding(finished):
     run = finished("bm25")
     [panel] = picture_of([run], kind="drift").figure.axes

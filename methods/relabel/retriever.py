@@ -1,4 +1,4 @@
-"""Replay's recipe: CorpusBrain's base session, then its labelled queries again, among pseudo-queries of new pages."""
+"""Relabel's recipe: CorpusBrain's base session, then its labelled queries again, among pseudo-queries of new pages."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -11,32 +11,32 @@ from harness.neural.training.pairs import Pair, later_pairs, table_pairs
 from harness.retriever import Recipe
 from harness.text import focus_of
 from methods.graft2.labels import LabelBook
-from methods.replay.settings import PROFILES, ReplaySettings
-from methods.replay.teacher import relabelled
-from methods.replay.training_pairs import training_pairs
+from methods.relabel.settings import PROFILES, RelabelSettings
+from methods.relabel.teacher import relabelled
+from methods.relabel.training_pairs import training_pairs
 
 _LABELS = "replayed"
 _PROBED_SCALE = 50
 
 
-class Replay(ContinualRetriever):
+class Relabel(ContinualRetriever):
     """Ours, purely generative: CorpusBrain that replays R0, whose labels a lexical teacher hands on as pages change."""
 
-    display_name = "Replay"
+    display_name = "Relabel"
     table_order = 125
     plot_colour = "#882255"
     ablation_names: ClassVar = {
-        "no_labels": "Replay −Labelled queries",
-        "no_teacher": "Replay −Teacher",
-        "no_pseudo_queries": "Replay −Pseudo-queries",
+        "no_labels": "Relabel −Labelled queries",
+        "no_teacher": "Relabel −Teacher",
+        "no_pseudo_queries": "Relabel −Pseudo-queries",
     }
 
     starts_from = "direct"
     follows_changes = True
     learns_later_labels = True
-    settings_type = ReplaySettings
+    settings_type = RelabelSettings
     profiles = PROFILES
-    later_recipe = Recipe("replay", 1)
+    later_recipe = Recipe("relabel", 1)
     ablations: ClassVar = {
         "no_labels": {"mix.labelled": 0},
         "no_teacher": {"teacher.heir_similarity": None},
@@ -44,23 +44,23 @@ class Replay(ContinualRetriever):
     }
     space: ClassVar = {"update.learning_rate": Range(1e-4, 1e-3, log=True), "mix.labelled": Range(2.0, 15.0)}
 
-    settings: ReplaySettings
+    settings: RelabelSettings
 
-    def __init__(self, settings: ReplaySettings, context: Context) -> None:
+    def __init__(self, settings: RelabelSettings, context: Context) -> None:
         super().__init__(settings, context)
         self._labels: LabelBook | None = None  # in the base session, Direct holds them
 
     @classmethod
-    def search_mode(cls, settings: ReplaySettings) -> str:
+    def search_mode(cls, settings: RelabelSettings) -> str:
         return settings.search.mode
 
     @classmethod
-    def check(cls, settings: ReplaySettings, outline: Outline, context: Context) -> None:
-        outline.require_training_queries("replay")
+    def check(cls, settings: RelabelSettings, outline: Outline, context: Context) -> None:
+        outline.require_training_queries("relabel")
 
     def learn(self, session: Session) -> None:
         """Update the titles and the labels, then train on the labelled queries and on pseudo-queries."""
-        labels = self._labels or _label_book(table_pairs(self.base.labels["pairs"]))
+        labels = self._labels or label_book(table_pairs(self.base.labels["pairs"]))
         self.base.labels = {}  # never needed again, so they must not count as storage
         labels = relabelled(labels, session, self.settings.teacher)
         self._labels = labels.extended(session.labels.train if session.labels else ())
@@ -94,7 +94,7 @@ class Replay(ContinualRetriever):
         self._labels = LabelBook.load(folder / _LABELS) if (folder / _LABELS).exists() else None
 
 
-def _label_book(pairs: Iterable[Pair]) -> LabelBook:
+def label_book(pairs: Iterable[Pair]) -> LabelBook:
     """A pair does not know its task, of which only this matters here: whether a long input keeps its end."""
     queries = []
     shares = []

@@ -9,7 +9,7 @@ from harness.retriever import Session
 from methods.graft2.heirs import compared_texts, heirs_of
 from methods.graft2.labels import LabelBook, Scorer, focus_words
 from methods.graft2.similarity import TextIndex
-from methods.replay.settings import TeacherSettings
+from methods.relabel.settings import TeacherSettings
 
 
 def relabelled(labels: LabelBook, session: Session, settings: TeacherSettings) -> LabelBook:

@@ -1,4 +1,4 @@
-"""Replay's settings, and their values in three sizes."""
+"""Relabel's settings, and their values in three sizes."""
 
 from typing import Annotated
 
@@ -34,8 +34,8 @@ class TeacherSettings(Settings):
         return set() if self.heir_similarity else {"temperature", "head_start"}
 
 
-class ReplaySettings(BaseSessionSettings):
-    """The base session's settings and those of `search` are handed on to Direct, which Replay starts from."""
+class RelabelSettings(BaseSessionSettings):
+    """The base session's settings and those of `search` are handed on to Direct, which Relabel starts from."""
 
     mix: Annotated[MixSettings, Scope.LATER] = MixSettings()
     teacher: Annotated[TeacherSettings, Scope.LATER] = TeacherSettings()

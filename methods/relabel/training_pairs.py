@@ -13,7 +13,7 @@ from harness.retriever import Session
 from harness.text import focus_of, name_of_page, sentences, without_markers
 from methods.graft.demand import apportioned
 from methods.graft2.labels import LabelBook
-from methods.replay.settings import MixSettings
+from methods.relabel.settings import MixSettings
 
 
 def training_pairs(session: Session, labels: LabelBook, mix: MixSettings, scale: float) -> Iterator[Pair]:
