@@ -44,7 +44,7 @@ def old_against_new(analysis: Analysis, canvas: Canvas = PAGE, rows: Highlights 
     figure, [panel] = panels(1, 1, 2.6, list(paths), canvas=canvas, other_rows=len(rows.others), has_lines=False)
     _scatter(panel, {row: points[row] for row in rows.others}, rows)
     for method, path in paths.items():
-        style = line_style(method) | {"markersize": 6}
+        style: dict[str, Any] = line_style(method) | {"markersize": 6}
         panel.plot([points[row].x for row in path], [points[row].y for row in path], **style)
         for row in path if len(path) > 1 else []:
             difference = row.shown_name.removeprefix(method.name).strip(" ,()")
