@@ -112,12 +112,12 @@ class GENRE(ContinualRetriever):
 
     def learn(self, session: Session) -> None:
         self.backbone.add_titles(session)
-        if not session.labels or not session.labels.train:
+        if not session.train_queries:
             return
         if self.settings.backbone.checkpoint:
             self.context.reporter.notice("A backbone.checkpoint is not fine-tuned, so later labels are not used.")
             return
-        pairs = single_page_pairs(session.labels.train)
+        pairs = single_page_pairs(session.train_queries)
         self.backbone.train_on(pairs, self.settings.finetuning, session, "finetuning")
 
     def _prepare_search(self) -> None:
@@ -137,3 +137,4 @@ class GENRE(ContinualRetriever):
 
     def export_model(self, folder: Path) -> None:
         Pretrained(self.backbone.model, self.backbone.tokenizer).save(folder)
+        self.backbone.settings.text_format.save(folder)

@@ -16,7 +16,7 @@ def agreement(ours: Sequence[Ranking], theirs: Sequence[Ranking]) -> str:
     for our_ranking, their_ranking in zip(ours, theirs, strict=True):
         if our_ranking[0].page == their_ranking[0].page:
             same_first_page += 1
-        if _pages(our_ranking) != _pages(their_ranking):
+        if pages_of(our_ranking) != pages_of(their_ranking):
             causes[_cause_of_difference(our_ranking, their_ranking)] += 1
         largest_gap = max(largest_gap, _largest_score_gap(our_ranking, their_ranking))
     same_ranking = len(ours) - causes.total()
@@ -27,7 +27,7 @@ def agreement(ours: Sequence[Ranking], theirs: Sequence[Ranking]) -> str:
     return "\n".join([summary, *(f"  {count}: {cause}" for cause, count in causes.items())])
 
 
-def _pages(ranking: Ranking) -> list[int]:
+def pages_of(ranking: Ranking) -> list[int]:
     return [hit.page for hit in ranking]
 
 

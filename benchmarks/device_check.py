@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.agreement import pages_of
 from benchmarks.made_up import MadeUpCorpus, labelled_queries
 from harness._support.plugins import METHOD_GROUP
 from harness._support.reporter import Reporter
@@ -153,7 +154,7 @@ def check(name: str, variant: Variant, device: str, folder: Path) -> bool:
     loss_gap = largest_gap(on_cpu.points, on_device.points)
     bfloat16_gap = largest_gap(on_cpu.points, in_bfloat16.points)
     score_gap = ranking_gap(expected, found)
-    same = sum(_pages(ours) == _pages(theirs) for ours, theirs in zip(expected, found, strict=True))
+    same = sum(pages_of(ours) == pages_of(theirs) for ours, theirs in zip(expected, found, strict=True))
     new_notices = on_device.notices - on_cpu.notices  # such as a fast path that the guard has turned off
     agrees = (
         loss_gap <= _LOSS_TOLERANCE
@@ -170,10 +171,6 @@ def check(name: str, variant: Variant, device: str, folder: Path) -> bool:
         flush=True,
     )
     return agrees
-
-
-def _pages(ranking: Ranking) -> list[int]:
-    return [hit.page for hit in ranking]
 
 
 def register_methods(folder: Path) -> None:
@@ -195,7 +192,9 @@ def main() -> None:
         device = str(pick_device(arguments.device))
     except UserError as error:
         raise SystemExit(str(error)) from error
-    print(f"{device} against the CPU" + (". With no other device, this only tries the check." * (device == "cpu")))
+    print(f"{device} against the CPU")
+    if device == "cpu":
+        print("With no other device, this only tries the check.")
 
     differing = []
     with tempfile.TemporaryDirectory() as folder:

@@ -26,4 +26,4 @@ def print_peak_shares(contenders: Mapping[str, Contender], count: int, device: t
             contender.run(contender.batch, count)
         operations = counter.get_total_flops() / count
         share = operations * median(contender.rates) / peak
-        print(f"{name}: {operations / 1e9:.2f} GFLOP each, at {share:.0%} of the peak of {peak / 1e9:.0f} GFLOP/s")
+        print(f"{name}: {operations / 1e9:.2f} GFLOP each, {share:.0%} of the float32 peak of {peak / 1e9:.0f} GFLOP/s")

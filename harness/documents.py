@@ -9,11 +9,17 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 # KILT begins a heading and an item of a list with these.
 HEADING = "Section::::"
 BULLET = "BULLET::::"
+
+Judgments = Literal["evidence", "qrels"]
+"""How gold is given: as KILT's alternative sets of pages, or as a table with a grade for each judged page."""
+
+MAX_GRADE = 1_000_000
+"""trec_eval keeps a counter for every grade up to the highest."""
 
 
 class Task(StrEnum):

@@ -65,6 +65,11 @@ class Session:
     labels: "Labels | None" = None
     saved: Path | None = None
 
+    @property
+    def train_queries(self) -> Sequence[LabelledQuery]:
+        """Those of `labels` to learn from, or none if a later session has no labels."""
+        return self.labels.train if self.labels else ()
+
     def new_pages(self) -> Iterator[Page]:
         return (self.corpus[number] for number in self.new)
 

@@ -153,7 +153,7 @@ class Tracker:
         uploader = Tracker(self._workspace, self._reporter, self._illustrate)
         records = read_records(run_folders(self._workspace), self._reporter)
         for folder, record in self._reporter.track(records.items(), "Uploading"):
-            if not self._workspace.is_locked(f"run-{record.id}"):  # a running one uploads itself
+            if not self._workspace.is_running(record.id):  # a running one uploads itself
                 uploader(record, folder)
 
     @cached_property
@@ -196,7 +196,7 @@ class Tracker:
             run = self.find(record.uid)
             if run is None:
                 continue
-            if BENCHMARK_TAG not in run.data.tags and not self._workspace.is_locked(f"run-{record.id}"):
+            if BENCHMARK_TAG not in run.data.tags and not self._workspace.is_running(record.id):
                 without_figures(record, folder, {NAME_TAG: run.info.run_name})  # the user may have renamed it
             view = benchmark_view(record)
             views[view.key] = view

@@ -83,3 +83,10 @@ class Workspace:
                 return False
         except Timeout:
             return True
+
+    def is_running(self, run_id: str) -> bool:
+        return self.is_locked(run_lock_name(run_id))
+
+
+def run_lock_name(run_id: str) -> str:
+    return f"run-{run_id}"

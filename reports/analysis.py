@@ -168,10 +168,7 @@ class Analysis:
     def marks(self, rows: Sequence[Row], reference: Row, inference: Inference) -> list[list[str]]:
         """By (row, measure), a mark where a score is significantly higher or lower than the reference's."""
         means = self.means(rows)
-        reference_means = means[rows.index(reference)]
-        directions = np.where(means > reference_means, HIGHER, LOWER)
-        is_significant = inference.corrected(self.test) < statistics.ALPHA
-        return np.where(is_significant, directions, "").tolist()
+        return marks_of(means, means[rows.index(reference)], inference.corrected(self.test))
 
     def test_note(self, reference: Row) -> str:
         return marks_note(reference.name, self.test)
@@ -187,3 +184,9 @@ def marks_note(reference: str, test: Test, style: MarkStyle = "triangles") -> st
         f"{meaning} {reference} at p < {statistics.ALPHA} (two-sided paired {test} test, clustered by gold page; "
         "paired bootstrap for BWT; Holm's correction within each column)."
     )
+
+
+def marks_of(means: np.ndarray, reference_means: np.ndarray, p_values: np.ndarray) -> list:
+    """In the shape of `means`: which way each differs from the reference's, or nothing if not significantly."""
+    directions = np.where(means > reference_means, HIGHER, LOWER)
+    return np.where(p_values < statistics.ALPHA, directions, "").tolist()

@@ -10,7 +10,7 @@ from anyascii import anyascii
 
 from harness._support.hashing import digest
 from harness.records.comparable import METRIC_SETTINGS, SEEDS, ComparisonKey, setup_remarks
-from harness.records.record import RunRecord
+from harness.records.record import PUBLISHED_MARK, RunRecord
 from reports.names import row_names, row_settings
 from reports.rows import Repeat, Row
 from reports.styles import StyleNumbers
@@ -200,7 +200,8 @@ def _row_identity(repeat: Repeat) -> str:
     """A digest that is the same for runs that differ only in seeds and in settings without effect on a ranking."""
     record = repeat.record
     settings = {key: value for key, value in row_settings(record).items() if key not in record.unused}
-    return digest(record.method, record.ablation, settings, record.fingerprints)
+    is_published = (record.label or "").endswith(PUBLISHED_MARK)  # a user's run is never one of such a row's seeds
+    return digest(record.method, record.ablation, settings, record.fingerprints, is_published)
 
 
 def _seeds(repeat: Repeat) -> tuple[int, int]:

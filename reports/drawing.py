@@ -147,3 +147,8 @@ def _legend_columns(names: Sequence[str], canvas: Canvas) -> int:
     if sum(widths) <= line_length:
         return max(1, len(names))
     return max(1, line_length // max(widths))
+
+
+def sentence_of(clauses: Sequence[str]) -> str:
+    """To add to a caption."""
+    return f" {'; '.join(clauses).capitalize()}." if clauses else ""

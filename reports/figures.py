@@ -17,10 +17,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from harness.metrics.continual import vertical_performance
+from harness.records.frames import matrix_frame
 from harness.records.record import RunRecord
 from reports.analysis import Analysis
 from reports.comparison import compare
-from reports.drawing import PAGE, Canvas, Picture, label_left_edge, panels
+from reports.drawing import PAGE, Canvas, Picture, label_left_edge, panels, sentence_of
 from reports.highlights import Highlights, highlights_of
 from reports.names import TASK_NAMES
 from reports.rows import Repeat
@@ -81,7 +82,7 @@ def _reading_note(panel_count: int, rows: Highlights) -> str:
         clauses.append("scales differ")
     if any(len(row.repeats) > 1 for row in rows.named):
         clauses.append("a band is one standard deviation over seeds")
-    return f" {'; '.join(clauses).capitalize()}." if clauses else ""
+    return sentence_of(clauses)
 
 
 def vertical_performance_curve(analysis: Analysis, canvas: Canvas = PAGE, rows: Highlights | None = None) -> Picture:
@@ -180,11 +181,7 @@ def heat_map(analysis: Analysis, canvas: Canvas = PAGE) -> Picture:
     sessions = len(analysis.comparison.sessions)
 
     def flat_square_matrix(repeat: Repeat) -> list[float | None]:
-        cells: list[float | None] = []
-        for scores in analysis.summary(repeat).matrix:
-            cells += scores
-            cells += [None] * (sessions - len(scores))
-        return cells
+        return matrix_frame(analysis.summary(repeat).matrix).to_numpy().ravel().tolist()
 
     matrices = np.array([row.means(flat_square_matrix).reshape(sessions, sessions) for row in analysis.rows])
     lowest = np.nanmin(matrices)

@@ -17,10 +17,20 @@ from reports.comparison import SEPARATION_NOTES, Comparison
 from reports.names import TASK_NAMES, row_names
 from reports.rows import Repeat, Row
 from reports.statistics import Test
-from reports.table import HIGHER, LOWER, Cell, Column, Difference, Number, PValue, Section, Table
+from reports.table import (
+    HIGHER,
+    LOWER,
+    P_VALUE_DIGITS,
+    Cell,
+    Column,
+    Difference,
+    Number,
+    PValue,
+    Section,
+    Table,
+    float_or_none,
+)
 from reports.texts import Texts
-
-_P_VALUE_DIGITS = 4
 
 
 class Gap(NamedTuple):
@@ -44,7 +54,7 @@ class Gap(NamedTuple):
         numbers = {"first": self.first, "second": self.second, "difference": self.difference, "p": self.p}
         return {
             "name": self.name,
-            **{key: _defined(value) for key, value in numbers.items()},
+            **{key: float_or_none(value) for key, value in numbers.items()},
             "interval": self.interval,
         }
 
@@ -72,7 +82,7 @@ class HeadToHead:
         if not self.queries["difference"].any():
             return f"{first} and {second} score alike on every query after the last session."
         difference, interval = Difference(self.final.difference, interval=self.final.interval).texts(2)
-        p, _ = PValue(_defined(self.final.p)).texts(_P_VALUE_DIGITS)
+        p, _ = PValue(float_or_none(self.final.p)).texts(P_VALUE_DIGITS)
         finding = "does not differ significantly from"
         if self.final.is_significant:
             finding = "is better than" if self.final.difference > 0 else "is worse than"
@@ -80,7 +90,7 @@ class HeadToHead:
 
     def table(self) -> Table:
         scores = [Column(name, digits=2) for name in self.names]
-        columns = [Column("Measure"), *scores, Column("Difference", digits=2), Column("p", _P_VALUE_DIGITS)]
+        columns = [Column("Measure"), *scores, Column("Difference", digits=2), Column("p", P_VALUE_DIGITS)]
         sections = [Section([_line(self.final)])]
         sections += [Section(list(map(_line, gaps)), heading) for heading, gaps in self.sections.items()]
         legend = (
@@ -154,12 +164,14 @@ def _corrected(gaps: Sequence[Gap]) -> list[Gap]:
 
 def _line(gap: Gap) -> list[Cell]:
     mark = (HIGHER if gap.difference > 0 else LOWER) if gap.is_significant else ""
-    difference = Difference(_defined(gap.difference), interval=gap.interval, mark=mark)
-    return [gap.name, Number(_defined(gap.first)), Number(_defined(gap.second)), difference, PValue(_defined(gap.p))]
-
-
-def _defined(value: float) -> float | None:
-    return None if np.isnan(value) else value
+    difference = Difference(float_or_none(gap.difference), interval=gap.interval, mark=mark)
+    return [
+        gap.name,
+        Number(float_or_none(gap.first)),
+        Number(float_or_none(gap.second)),
+        difference,
+        PValue(float_or_none(gap.p)),
+    ]
 
 
 def _queries(analysis: Analysis, texts: Texts) -> pd.DataFrame:

@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from harness.display import Display
 from harness.records import rescoring
 from harness.records.final_measures import with_final_measures
 from harness.records.frames import read_table
 from harness.records.gold import judged_rankings
 from harness.records.record import RunRecord, Summary
 from harness.records.scoring import QUERY_KEY
-from harness.registry import Display, variant_name
+from harness.registry import variant_name
 from reports.names import Variant
 
 _QUERY_FACTS = ["task", "contains_gold_title", "gold_in_training", "gold_page"]

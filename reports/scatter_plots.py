@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from reports.analysis import Analysis
-from reports.drawing import PAGE, Canvas, Picture, label_left_edge, panels
+from reports.drawing import PAGE, Canvas, Picture, label_left_edge, panels, sentence_of
 from reports.highlights import Highlights, highlights_of
 from reports.measures import MEASURES, Measure
 from reports.names import Variant
@@ -46,21 +46,24 @@ def old_against_new(analysis: Analysis, canvas: Canvas = PAGE, rows: Highlights 
     for method, path in paths.items():
         style: dict[str, Any] = line_style(method) | {"markersize": 6}
         panel.plot([points[row].x for row in path], [points[row].y for row in path], **style)
-        for row in path if len(path) > 1 else []:
+        if len(path) == 1:
+            continue
+        for row in path:
             difference = row.shown_name.removeprefix(method.name).strip(" ,()")
             panel.annotate(difference, points[row][:2], (4, 4), textcoords="offset points", fontsize="x-small")
 
     panel.set(xlabel="Final on new pages (%)", ylabel="Final on old pages (%)")
     caption = f"Old against new gold pages, in {analysis.subject}."
     clauses = ["a line joins the rows of one method"] if len(paths) < len(rows.named) else []
-    return Picture(figure, "old-new", caption + _sentence(clauses), canvas=canvas)
+    return Picture(figure, "old-new", caption + sentence_of(clauses), canvas=canvas)
 
 
 def _by_method(rows: Sequence[Row]) -> dict[Row, list[Row]]:
     """The rows of each method and ablation, under a row that stands for them in the legend."""
-    groups: dict[Variant, list[Row]] = {}
+    groups: dict[tuple[Variant, str | None], list[Row]] = {}
     for row in rows:
-        groups.setdefault(row.variant, []).append(row)
+        system = row.record.settings.get("system")  # what tells imported runs apart
+        groups.setdefault((row.variant, system), []).append(row)
     paths = {}
     for group in groups.values():
         first = group[0]
@@ -101,7 +104,7 @@ def drift_against_crowding(analysis: Analysis, canvas: Canvas = PAGE, rows: High
 
     panel.set(xlabel="Crowding (points)", ylabel="Drift (points)")
     caption = f"What earlier queries lose in {analysis.subject}, by forgetting (drift) and to new pages (crowding)."
-    return Picture(figure, "drift-crowding", caption + _sentence(clauses), canvas=canvas)
+    return Picture(figure, "drift-crowding", caption + sentence_of(clauses), canvas=canvas)
 
 
 def quality_against_cost(
@@ -190,7 +193,3 @@ def _label_cost_axis(panel: Axes, cost: str, values: Sequence[float]) -> None:
 def _bars_clause(rows: Highlights) -> list[str]:
     has_bars = any(len(row.repeats) > 1 for row in rows.named)
     return ["a bar is one standard deviation over seeds"] if has_bars else []
-
-
-def _sentence(clauses: Sequence[str]) -> str:
-    return f" {'; '.join(clauses).capitalize()}." if clauses else ""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from harness._support.hashing import derive_seed
-from harness.registry import Display
+from harness.display import Display
 from reports.rows import Row
 
 # A style number indexes all three. Their lengths share no factor, so a combination is slow to recur, and markers and

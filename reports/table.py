@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 DASH = "–"
+P_VALUE_DIGITS = 4
+
 HIGHER = "▲"  # marks a score that is significantly above the reference's
 LOWER = "▼"
 
@@ -127,7 +129,8 @@ class Difference(Number):
     def texts(self, digits: int) -> tuple[str, str]:
         number, detail = super().texts(digits)
         is_positive = self.value is not None and round(self.value, digits) > 0
-        return f"+{number}" if is_positive else number, detail
+        signed = f"+{number}" if is_positive else number
+        return signed, detail
 
 
 Cell = str | Number
@@ -264,3 +267,8 @@ def _podium(column: Column, cells: Sequence[Cell]) -> list[float]:
     values = [cell.value for cell in cells if isinstance(cell, Number)]
     printed = {round(value, column.digits or 0) for value in values if value is not None}
     return sorted(printed, reverse=column.better == "higher")[:2]
+
+
+def float_or_none(value: float) -> float | None:
+    """For a cell: NaN is a dash."""
+    return None if math.isnan(value) else float(value)

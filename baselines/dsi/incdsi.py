@@ -189,7 +189,7 @@ class IncDSI(ContinualRetriever):
         retired_rows = self._output.remove(list(session.retired))
         if session.new:
             origins = {new: retired_rows[old] for old, new in session.retired.items() if new is not None}
-            labelled = single_page_pairs(session.labels.train if session.labels else ())
+            labelled = single_page_pairs(session.train_queries)
             of_new_pages = (pair for pair in labelled if pair.pages[0] in session.new)  # an old row never changes
             examples = self._spooled_queries(
                 session, of_new_pages, TrainingPhase.within(session, "queries", self.context)

@@ -100,7 +100,11 @@ class PageEncoder:
 
     def _tower_outputs(self, corpus: Corpus, pages: list[int]) -> np.ndarray:
         tokens = self._tokeniser.openings(corpus[page] for page in pages)
-        return infer_in_parallel(lambda rows: self._tower.vectors(tokens.take(rows)), len(pages), self._context.team)
+
+        def vectors(rows: np.ndarray) -> np.ndarray:
+            return self._tower.vectors(tokens.take(rows), precise=True)  # rounding must not choose a docid
+
+        return infer_in_parallel(vectors, len(pages), self._context.team)
 
     def _fit_quantiser(self, session: Session, round_number: int) -> Quantiser:
         """With the shortest code that tells the pages apart, if `max_collisions` is set."""

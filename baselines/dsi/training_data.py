@@ -39,7 +39,7 @@ def taught_pages(session: Session) -> list[int]:
 
 
 def _later_pairs(session: Session) -> Iterator[Pair]:
-    return single_page_pairs(session.labels.train if session.labels else ())
+    return single_page_pairs(session.train_queries)
 
 
 @dataclass(frozen=True)

@@ -173,6 +173,9 @@ NAMES: dict[str, dict[str, str]] = {
         "is_blank": "harness.data.readers.cells.is_blank",
         "text_of": "harness.data.readers.cells.text_of",
     },
+    "harness.data.layouts.own_queries": {
+        "GRADED": "harness.data.account.GRADED",
+    },
     "harness.data.tables": {
         "Table": "harness.data.readers.tables.InputTable",
     },

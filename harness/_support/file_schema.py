@@ -101,3 +101,12 @@ def _line_of(place: Place, path: Path) -> int | None:
                     node = value
                     line = key.start_mark.line + 1
     return line
+
+
+@contextmanager
+def as_value_error() -> Iterator[None]:
+    """Around a validator's work, or as its decorator: pydantic adds the key's place only to a `ValueError`."""
+    try:
+        yield
+    except UserError as error:
+        raise ValueError(str(error)) from error

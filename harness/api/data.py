@@ -21,6 +21,7 @@ from harness.data.benchmarks.demo.named import demo_name
 from harness.data.benchmarks.named import NamedBenchmark
 from harness.data.catalog import Catalog, Data
 from harness.data.catalog_entry import Sample
+from harness.data.readers import reqa
 from harness.data.readers.folder import task_named
 from harness.data.readers.source import SESSION, ReadOptions
 from harness.data.split import SplitSettings
@@ -166,7 +167,7 @@ def prepare(
         date_format=date_format,
         encoding=_checked_encoding(encoding),
         metric=measures.canonical(metric) if metric else None,
-        depth=_depth_for(metric, depth),
+        depth=_depth_for(metric, depth, source),
     )
 
     with showing_progress(reporter) as display:
@@ -195,12 +196,13 @@ def _checked_encoding(encoding: str | None) -> str | None:
     return encoding
 
 
-def _depth_for(metric: str | None, depth: int | None) -> int | None:
-    """At least the metric's cut-off."""
+def _depth_for(metric: str | None, depth: int | None, source: str) -> int | None:
+    """At least the metric's cut-off. None leaves the data's own depth, which a metric must never lower."""
     if not metric:
         return depth
     cutoff = measures.depth_needed(metric) or 0
-    return cutoff if cutoff > (depth or _USUAL_DEPTH) else depth
+    own_depth = reqa.DEPTH if Path(source).is_file() else _USUAL_DEPTH
+    return cutoff if cutoff > (depth or own_depth) else depth
 
 
 def _demo(pages: int | None, seed: int, out: Path | None, display: Reporter) -> str:

@@ -13,8 +13,9 @@ import pandas as pd
 
 from harness._support.reporter import Reporter
 from harness.api import tracked
-from harness.api.trained import TrainedRetriever, task_named
+from harness.api.trained import TrainedRetriever
 from harness.data.catalog import Catalog
+from harness.data.readers.folder import task_named
 from harness.documents import Query
 from harness.errors import UserError
 from harness.records.record import RECORD, RunRecord

@@ -187,7 +187,9 @@ def _records(
     if mlflow or experiment:
         fetched, notes = download_records(mlflow or tracking_uri(workspace), experiment, downloads)
         return folders + fetched, notes
-    return folders if named else run_folders(workspace), []
+    if not named:
+        folders = run_folders(workspace)
+    return folders, []
 
 
 def _published_beside(folders: list[Path], workspace: Workspace, display: Reporter) -> list[Path]:

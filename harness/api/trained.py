@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness._support.storage import require_empty
+from harness.data.readers.folder import task_named
 from harness.documents import Query, Task
-from harness.errors import UserError, unknown
+from harness.errors import UserError
 from harness.retriever import Hit
 from harness.running.restore import Restored
 from harness.running.stale import current_search
@@ -51,7 +52,7 @@ class TrainedRetriever:
             raise UserError(f"`search` takes several queries. Write search([{queries!r:.60}]).")
         if k < 1:
             raise UserError(f"k cannot be {k}. Ask for at least one page.")
-        known_task = task_named(task) or self._only_task()
+        known_task = self._only_task() if task is None else task_named(task)
         asked = [query if isinstance(query, Query) else Query(query, known_task) for query in queries]
         for query in asked:
             require_text(query.text)
@@ -77,12 +78,6 @@ class TrainedRetriever:
     def _described(self, hit: Hit) -> SearchHit:
         [session] = self._benchmark.history.present_since([hit.page])
         return SearchHit(self.corpus.title(hit.page), self._benchmark.page_id(hit.page), int(session), hit.score)
-
-
-def task_named(name: str | None) -> Task | None:
-    if name is not None and name not in list(Task):
-        raise unknown("task", name, Task)
-    return Task(name) if name else None
 
 
 def require_text(query: object) -> None:

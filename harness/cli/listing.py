@@ -87,7 +87,7 @@ def runs(as_json: options.JsonOption = False, workspace: options.WorkspaceOption
     for record in sorted(read_records(run_folders(place), ConsoleReporter()).values(), key=lambda run: run.started_at):
         summary = record.summary() if record.status == "finished" else None
         scores = [summary.ap, summary.bwt, summary.fwt] if summary else [None] * 3
-        killed = record.status == "running" and not place.is_locked(f"run-{record.id}")
+        killed = record.status == "running" and not place.is_running(record.id)
         remarks = ", ".join([record.profile, *record.remarks])
         status = "interrupted" if killed else record.status
         rows.append([record.id, record.label, record.data.name, remarks, status, record.settings["seed"], *scores])

@@ -22,10 +22,12 @@ def search(
     """Put one query to a run's retriever."""
     from harness._support.progress import ConsoleReporter
     from harness.api.runs import load_run
-    from harness.api.trained import require_text, task_named
+    from harness.api.trained import require_text
     from harness.cli.output import print_json, print_table
+    from harness.data.readers.folder import task_named
 
-    task_named(task)  # a mistake is named before any model is loaded
+    if task is not None:
+        task_named(task)  # a mistake is named before any model is loaded
     require_text(query)
     result = load_run(run, workspace=workspace)
     with ConsoleReporter().active() as display:

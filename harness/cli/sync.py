@@ -18,7 +18,7 @@ def sync(workspace: options.WorkspaceOption = None) -> None:
         tracker.replace_broken_database(thorough=True)
         uploaded = {}
         for folder, record in display.track(read_records(run_folders(place), display).items(), "Uploading"):
-            if place.is_locked(f"run-{record.id}"):
+            if place.is_running(record.id):
                 display.notice(f"{record.id} is running, and uploads itself.")
                 continue
             try:

@@ -16,8 +16,11 @@ EXCLUDED_MISSING = "an excluded id matches no page, and excludes nothing"
 _KEPT_WITH_GAPS = (GOLD_PARTLY_MISSING, GOLD_ALL_MISSING, NONE_RELEVANT, EXCLUDED_MISSING)
 
 # Stored manifests list these among their notes, though they say that something is not in the store.
-_NOTED_OMISSIONS = ("its query is not among the queries", "it has no judgment, and is left out")
-_GRADE_DISCARDED = "its grade is not 0 or 1, and every grade above 0 counts alike"
+UNKNOWN_QUERY = "its query is not among the queries"
+UNJUDGED = "it has no judgment, and is left out"
+_NOTED_OMISSIONS = (UNKNOWN_QUERY, UNJUDGED)
+
+GRADED = "its grade is not 0 or 1, and every grade above 0 counts alike"  # only in stores that kept no grades
 
 BINARY_GAINS = (
     "Gains are binary: this data was prepared by a release that kept no grades and no non-relevant judgments. "
@@ -41,7 +44,7 @@ def has_lost_grades(manifest: Manifest) -> bool:
     if manifest.judgments is not None or manifest.links:
         return False
     # That release recorded no layout. Its tables had no links; it scored qrels by nDCG, and noted discarded grades.
-    return manifest.metric.startswith("ndcg") or any(tally.reason == _GRADE_DISCARDED for tally in manifest.noted)
+    return manifest.metric.startswith("ndcg") or any(tally.reason == GRADED for tally in manifest.noted)
 
 
 def omissions(manifest: Manifest) -> list[Tally]:

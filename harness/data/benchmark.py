@@ -194,7 +194,9 @@ class Benchmark:
         """With those of the earlier sessions, a digest of all that decides the rankings after `session`."""
         if self.has_moving_gold:
             judged = self.judged_so_far(queries, session)
-            return digest([(item.session, item.query.text, item.query.task, item.excluded) for item in judged])
+            asked = digest([(item.session, item.query.text, item.query.task, item.excluded) for item in judged])
+            namesakes = [item.namesake for item in judged]  # they may be struck from the rankings
+            return asked if set(namesakes) <= {None} else digest(asked, namesakes)
         indices = self.scored_indices(queries, session)
         queries_digest = self._queries_digest(indices)
         if "excluded_rows" not in self.store.queries.column_names:

@@ -322,6 +322,8 @@ class Catalog:
         if entry is None:
             return None
         if entry.serves_for(wanted):
+            if entry.source != wanted.source:  # a folder that was moved keeps its signature
+                return None
             store = self._undamaged(entry.digest, entry.name)
             return None if store is None else Data(entry.name, store)
         if wanted.judgments == "qrels" and entry.judgments is None:

@@ -4,7 +4,6 @@ In ArguAna each query is itself a page, which BEIR removes from its ranking. In 
 shared ids mean nothing. The texts tell the two apart.
 """
 
-import math
 import re
 import unicodedata
 from typing import Any, Literal
@@ -13,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from harness._support.iteration import stride
 from harness.data.store import Store
 
 SelfMatches = Literal["none", "same text", "other text"]
@@ -26,7 +26,7 @@ def self_matches(store: Store, rows_by_id: dict[str, int]) -> SelfMatches:
         return "none"
     has_namesake = pc.is_in(store.queries["id"], value_set=pa.array(list(rows_by_id)))
     indices = np.flatnonzero(has_namesake.to_numpy())
-    step = math.ceil(len(indices) / _MOST_COMPARED)
+    step = stride(len(indices), _MOST_COMPARED)
     verdicts = [_is_the_page(query, store, rows_by_id[query["id"]]) for query in store.query_rows(indices[::step])]
     return "same text" if sum(verdicts) > len(verdicts) / 2 else "other text"
 

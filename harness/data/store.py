@@ -22,7 +22,7 @@ from xxhash import xxh3_64
 from harness._support.arrays import Ragged, map_array, offsets_of
 from harness._support.hashing import digest
 from harness._support.storage import read_versioned, write_json
-from harness.documents import Task
+from harness.documents import Judgments, Task
 from harness.errors import FileError
 
 FORMAT_VERSION = 1
@@ -33,8 +33,6 @@ VERSIONS = "versions.values"
 Arrival = Literal["random", "sessions", "dates"]
 """What the files say of when pages arrive: nothing, each page's session, or its date."""
 
-Judgments = Literal["evidence", "qrels"]
-"""How gold is given: as KILT's alternative sets of pages, or as a table with a grade for each judged page."""
 
 ANCHOR = np.dtype([("paragraph", "<i4"), ("start", "<i4"), ("end", "<i4"), ("target", "<i4")])
 VERSION = np.dtype([("first_row", "<i4"), ("removes", "?")])

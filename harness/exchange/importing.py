@@ -25,12 +25,12 @@ from harness.records.extracts import write_extracts
 from harness.records.final_measures import store_final_measures
 from harness.records.record import RECORD, RunRecord, SessionResult
 from harness.records.scoring import ScoreSheets, scoring_notices
-from harness.running.exclusions import self_match_rule, with_exclusions
+from harness.running.exclusions import scored_queries
 from harness.running.notices import benchmark_notices
 from harness.running.plan import search_depth
 from harness.running.results import data_info
-from harness.settings import Overrides, flatten
-from harness.workspace import Workspace
+from harness.settings import Overrides
+from harness.workspace import Workspace, run_lock_name
 
 METHOD = "imported"
 
@@ -61,7 +61,10 @@ def import_run(
     if description:
         if description.digest != manifest.digest:
             raise FileError(folder / DESCRIPTION, None, f"it names other data than {data} holds. Check --data.")
-        _check_same_split(folder / DESCRIPTION, description, protocol)
+        if protocol.split != resolve_protocol(described_settings, manifest.settings).split:
+            raise FileError(
+                folder / DESCRIPTION, None, "it names another split. Leave out --split-seed and --set split.*."
+            )
     benchmark = Benchmark(prepared.store, protocol.split, protocol.evaluation.max_queries, protocol.evaluation.cells)
     if session_folder(folder, len(benchmark.sessions)).exists():
         raise UserError(f"{folder} has more than {len(benchmark.sessions)} sessions. Set split.sessions to match.")
@@ -70,10 +73,9 @@ def import_run(
     record = _new_record(label, prepared, benchmark, protocol, depth, description)
     escaped_ids = description.escaped_ids if description else {}
     reader = SessionReader(folder, benchmark, depth, file_format, escaped_ids)
-    rule = self_match_rule(benchmark, protocol.evaluation)
     sheets = ScoreSheets(benchmark, depth, protocol.evaluation.named_metrics)
     for session in reporter.track(benchmark.sessions, "Importing"):
-        judged = with_exclusions(benchmark.scored_after(protocol.evaluation.queries, session), rule)
+        judged = scored_queries(benchmark, protocol.evaluation, session)
         imported = reader.read(session, judged)
         notices = imported.notices + scoring_notices(judged, session, list(manifest.tasks), depth, imported.rankings)
         notices += benchmark_notices(benchmark, protocol.evaluation.queries, session)
@@ -94,13 +96,6 @@ def _read_description(folder: Path) -> Description | None:
         return Description.model_validate(read_versioned(file, FORMAT_VERSION))
     except ValidationError as error:
         raise FileError(file, None, "it is not as `harness export` wrote it. Remove it, and give --data.") from error
-
-
-def _check_same_split(file: Path, description: Description, protocol: ProtocolSettings) -> None:
-    settings = flatten(protocol.model_dump(mode="json"))
-    for key, described_value in description.settings.items():
-        if key.startswith("split.") and settings[key] != described_value:
-            raise FileError(file, None, "it names another split. Leave out --split-seed and --set split.*.")
 
 
 def _new_record(
@@ -135,7 +130,7 @@ def _new_record(
 
 def _publish_run(record: RunRecord, sheets: ScoreSheets, workspace: Workspace) -> Path:
     run_folder = workspace.runs / record.id
-    with workspace.lock(f"run-{record.id}"):
+    with workspace.lock(run_lock_name(record.id)):
         if (run_folder / RECORD).exists():
             record.replaces = RunRecord.read(run_folder).lineage
         draft = empty_folder(workspace.runs / ".drafts" / record.id)

@@ -18,11 +18,11 @@ from harness.data.catalog import BENCHMARK_PREFIX, Catalog
 from harness.errors import FileError, UserError
 from harness.records.comparable import is_protocol
 from harness.records.damage import damaged_tables
-from harness.records.frames import read_table
-from harness.records.record import RunRecord, read_if_written
+from harness.records.frames import NO_SCORE, read_table
+from harness.records.record import PUBLISHED_MARK, RunRecord, read_if_written
 from harness.records.scoring import ScoreSheets
 from harness.retriever import Hit
-from harness.running.exclusions import self_match_rule, with_exclusions
+from harness.running.exclusions import scored_queries
 from harness.workspace import Workspace
 
 FOLDER = Path(__file__).with_name("published_runs")
@@ -50,14 +50,14 @@ class PublishedRun:
         return wanted.pinned_name
 
     def unpacked(self, workspace: Workspace, reporter: Reporter) -> Path:
-        """The folder of its whole record. A hit's score there is minus its rank."""
+        """The folder of its whole record. Its hits have no scores, only an order."""
         folder = workspace.published / f"{self.record.id}-{file_digest(self.file)[:8]}"
         with workspace.holding(f"published-{self.record.id}", reporter):
             if read_if_written(folder) is None or damaged_tables(folder):
                 catalog = Catalog(workspace, reporter)
                 draft = empty_folder(folder.with_suffix(".draft"))
                 self._scored(catalog).write(draft)
-                self.record.model_copy(update={"label": f"{self.record.display.name} (published)"}).write(draft)
+                self.record.model_copy(update={"label": self.record.display.name + PUBLISHED_MARK}).write(draft)
                 publish(draft, folder)
         return folder
 
@@ -68,12 +68,11 @@ class PublishedRun:
         store = catalog.open(self.open_data(catalog)).store
         benchmark = Benchmark(store, protocol.split, evaluation.max_queries, evaluation.cells)
         sheets = ScoreSheets(benchmark, record.depth, evaluation.named_metrics)
-        rule = self_match_rule(benchmark, evaluation)
         _, ranked_ids = lzma.decompress(self.file.read_bytes()).splitlines()
         for session, of_session in enumerate(json.loads(ranked_ids)):
             numbers = {benchmark.page_id(page): page for page in benchmark.corpus(session).current_numbers()}
-            rankings = [[Hit(numbers[name], -rank) for rank, name in enumerate(ids, 1)] for ids in of_session]
-            judged = with_exclusions(benchmark.scored_after(evaluation.queries, session), rule)
+            rankings = [[Hit(numbers[name], NO_SCORE) for name in ids] for ids in of_session]
+            judged = scored_queries(benchmark, evaluation, session)
             self._require_recorded(session, sheets.add(session, judged, rankings)[record.data.metric])
         return sheets
 

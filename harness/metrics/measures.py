@@ -9,9 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from harness.documents import Judgments
 from harness.errors import UserError, unknown
-
-Judgments = Literal["evidence", "qrels"]
 
 KILT_R_PRECISION = "Rprec"
 TREC_R_PRECISION = "trec_rprec"

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
+from harness.documents import MAX_GRADE
 from harness.errors import UserError
 from harness.metrics.measures import FAMILIES, KILT_R_PRECISION, Measure, parse
 from harness.metrics.ranking import EVIDENCE_FAMILIES, score_evidence
 
-_MAX_GRADE = 1_000_000  # trec_eval keeps a counter for each grade up to the highest
 _NO_PAGE = ""  # no page has an empty id
 
 
@@ -85,8 +85,8 @@ def _library_scores(
 
 def _safe_for_trec_eval(grades: Mapping[str, int]) -> dict[str, int]:
     highest = max(grades.values(), default=0)
-    if highest > _MAX_GRADE:
-        raise UserError(f"A judgment has the grade {highest}. Check that column, or scale it to at most {_MAX_GRADE}.")
+    if highest > MAX_GRADE:
+        raise UserError(f"A judgment has the grade {highest}. Check that column, or scale it to at most {MAX_GRADE}.")
     # To trec_eval, every negative grade means that the page is not relevant and was not judged.
     safe = {page: max(grade, -1) for page, grade in grades.items()}
     if highest < 0:

@@ -67,4 +67,4 @@ class TextEncoder:
                 return output.logits
             return pooled(output.last_hidden_state, mask, read)
 
-        return in_batches(compute, self.tokens(texts), self.pretrained.model.device)
+        return in_batches(compute, self.tokens(texts), self.pretrained.model.device, precise=True)

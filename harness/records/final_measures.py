@@ -15,7 +15,7 @@ import pandas as pd
 from harness._support.iteration import chunks
 from harness.errors import UserError
 from harness.metrics.drift import PartialRanking, RankingPair, common_gold, drifts
-from harness.records.frames import QUERY_KEY, SCORE_KEY, read_table
+from harness.records.frames import NO_SCORE, QUERY_KEY, SCORE_KEY, read_table
 from harness.records.gold import judged_rankings
 from harness.records.record import RunRecord
 from harness.records.summary import FinalMeasures, FinalMeasuresByLevel
@@ -116,6 +116,8 @@ def _measure(
     compared = at_peaks.merge(last[[*QUERY_KEY, "row"]], on=QUERY_KEY, suffixes=("", "_last"))
     drift_sums = _DriftSums(compared, _ranking_pairs(record, folder, rankings, compared), metrics, record.depth)
 
+    has_hit_scores = not any(NO_SCORE in of_hits for of_hits in rankings["scores"])
+
     is_old = last["gold_session"] == 0
     subsets = {"final": last, "final_old": last[is_old], "final_new": last[~is_old]}
     pooled = {name: 100 * rows.groupby("dataset")[metrics].mean() for name, rows in subsets.items()}
@@ -126,7 +128,10 @@ def _measure(
             values = {name: means.get(metric) for name, means in finals.items()}
             peak = peaks.get((group, metric))
             if peak:
-                values |= {"bwt": 100 * peak.loss, **drift_sums.means(group, metric, peak.cells)}
+                values["bwt"] = 100 * peak.loss
+                drift = drift_sums.means(group, metric, peak.cells)
+                if has_hit_scores or not drift["drift_undecided"]:  # an undecided query's estimate rests on them
+                    values |= drift
             measured[group, metric] = FinalMeasures(**values)
     return measured
 

@@ -1,5 +1,6 @@
 """A record's tables as pandas DataFrames."""
 
+import math
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,9 @@ from harness.records.record import Cost, RunRecord
 QUERY_KEY = ["dataset", "query_id"]
 SCORE_KEY = [*QUERY_KEY, "query_session", "after_session"]
 GOLD_COLUMNS = ["evidence", "judged_ids", "grades"]
+
+NO_SCORE = -math.inf
+"""The score of a hit of which only the rank was kept. No method may give it."""
 
 
 def read_table(folder: Path, name: str, after_session: int | None = None) -> pd.DataFrame:

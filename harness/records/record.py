@@ -14,16 +14,19 @@ from harness.data.benchmark import Benchmark
 from harness.data.catalog import data_title
 from harness.data.scored_cells import ScoredCells, scored_sessions
 from harness.data.statistics import BenchmarkSize, benchmark_size
+from harness.display import Display, registered_display
+from harness.documents import Judgments
 from harness.errors import FileError, require_known
 from harness.metrics import continual
 from harness.metrics.continual import Matrix
 from harness.records.environment import Environment
 from harness.records.summary import FinalMeasures, FinalMeasuresByLevel
 from harness.records.summary import Summary as Summary
-from harness.registry import Display, registered_display, variant_name
+from harness.registry import variant_name
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
+PUBLISHED_MARK = " (published)"  # ends the label of a run that came with the package
 
 Status = Literal["running", "finished", "failed", "interrupted", "pruned"]
 
@@ -54,7 +57,7 @@ class DataInfo(BaseModel):
     synthetic: bool
     metric: str
     size: BenchmarkSize
-    judgments: Literal["evidence", "qrels"] | None = None
+    judgments: Judgments | None = None
     left_out: list[str] = []
     self_matches: Literal["kept", "removed"] | None = None
     moving_gold: bool = False

@@ -45,7 +45,7 @@ def survey(workspace: Workspace, *, keep_trials: bool = True) -> list[Holding]:
 def _kept_records(workspace: Workspace, keep_trials: bool) -> list[RunRecord]:
     folders = run_folders(workspace)
     for file in workspace.sweeps.glob(f"*/runs/*/{RECORD}"):
-        if keep_trials or workspace.is_locked(f"run-{file.parent.name}"):
+        if keep_trials or workspace.is_running(file.parent.name):
             folders.append(file.parent)
     try:
         return [RunRecord.read(folder) for folder in folders]

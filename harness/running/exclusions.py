@@ -38,3 +38,8 @@ def without_excluded(ranking: Sequence[Hit], item: JudgedQuery, k: int) -> list[
     """The first `k` hits that the query allows."""
     excluded = set(item.excluded)
     return [hit for hit in ranking if hit.page not in excluded][:k]
+
+
+def scored_queries(benchmark: Benchmark, settings: EvaluationSettings, session: int) -> list[JudgedQuery]:
+    """The queries that are searched after this session, by default Q_0 to Q_t, with their gold as it now stands."""
+    return with_exclusions(benchmark.scored_after(settings.queries, session), self_match_rule(benchmark, settings))

@@ -16,7 +16,7 @@ from harness.records.record import SessionResult
 from harness.records.scoring import ScoreSheets, scoring_notices
 from harness.retriever import Context, ContinualRetriever
 from harness.running.evaluation import load_rankings, rank_queries, save_rankings
-from harness.running.exclusions import self_match_rule, with_exclusions
+from harness.running.exclusions import scored_queries
 from harness.running.feed import GrowingCorpus, SessionFeed
 from harness.running.guard import notice_unsaved_state
 from harness.running.journal import Curves, Journal, JournalReporter
@@ -189,7 +189,4 @@ class SessionLoop:
         return part_models({name: part.stages for name, part in self._parts.items()})
 
     def _scored_queries(self, session: int) -> list[JudgedQuery]:
-        """The queries that are searched after this session, by default Q_0 to Q_t, with their gold as it now stands."""
-        evaluation = self._config.protocol.evaluation
-        rule = self_match_rule(self._feed.benchmark, evaluation)
-        return with_exclusions(self._feed.benchmark.scored_after(evaluation.queries, session), rule)
+        return scored_queries(self._feed.benchmark, self._config.protocol.evaluation, session)

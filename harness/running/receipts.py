@@ -23,7 +23,7 @@ from harness.records.extracts import write_extracts
 from harness.records.record import RunRecord, read_if_written
 from harness.running.runner import Run
 from harness.settings import Leaf
-from harness.workspace import Workspace
+from harness.workspace import Workspace, run_lock_name
 
 
 class _Model(NamedTuple):
@@ -105,7 +105,7 @@ def finished_run(values: dict[str, Any], workspace: Workspace, display: Reporter
     except (FileNotFoundError, ValidationError):
         return None
     folder = workspace.runs / receipt.run_id
-    with workspace.holding(f"run-{receipt.run_id}", display):
+    with workspace.holding(run_lock_name(receipt.run_id), display):
         record = read_if_written(folder)
         if record is None or record.status != "finished" or values.get("label", record.label) != record.label:
             return None

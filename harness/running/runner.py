@@ -12,13 +12,13 @@ from harness._support.starting import held_method, settings_for
 from harness.config import RunConfig
 from harness.data.catalog import Catalog
 from harness.data.scripts import has_unspaced_text
+from harness.display import display_of
 from harness.errors import FileError, NewerFormatError, ProtocolError, UserError
 from harness.records.damage import damaged_tables
 from harness.records.extracts import write_extracts
 from harness.records.final_measures import store_final_measures
 from harness.records.record import RECORD, RunRecord, SessionResult
 from harness.records.scoring import ScoreSheets, recorded_metrics
-from harness.registry import display_of
 from harness.retriever import Context, ContinualRetriever
 from harness.running.distributed import GroupCache
 from harness.running.estimate import Estimate, costs_of_like_run, probed_costs, save_probed_costs
@@ -30,7 +30,7 @@ from harness.running.probe import probe
 from harness.running.results import data_info
 from harness.running.status import StageStatus, stage_statuses
 from harness.settings import flatten
-from harness.workspace import Workspace
+from harness.workspace import Workspace, run_lock_name
 
 Observer = Callable[[RunRecord, Path], None]
 """Is given the record and its folder whenever it has changed. An exception from it stops the run."""
@@ -142,7 +142,7 @@ class Run:
             observer: Such as a `Tracker`, which logs the run to MLflow.
             sessions: Stop after this many, and leave the run unfinished.
         """
-        with self._workspace.holding(f"run-{self.folder.name}", self._context.reporter):
+        with self._workspace.holding(run_lock_name(self.folder.name), self._context.reporter):
             record = self._opened_record(force)
             record.label = label or record.label
 

@@ -138,7 +138,7 @@ class SuiteRunner:
             self._end(entry, "failed", entry.message)
 
     def _end(self, entry: SuiteEntry, status: Literal["failed", "interrupted"], message: str) -> None:
-        if entry.folder and not self._workspace.is_locked(f"run-{entry.folder.name}"):
+        if entry.folder and not self._workspace.is_running(entry.folder.name):
             mark_ended(entry.folder, status, message)
         self._look_at(entry)
 

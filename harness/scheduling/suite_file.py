@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, NonNegativeInt, ValidationError
 
 from harness._support.config_file import read_mapping
-from harness._support.file_schema import FileSection, Mistake, as_list, normal_key
+from harness._support.file_schema import FileSection, Mistake, as_list, as_value_error, normal_key
 from harness.config import DEFAULT_PROFILE, RunConfig, known_keys, resolve
 from harness.config_values import normalised
 from harness.errors import FileError, UserError, unknown
@@ -29,13 +29,6 @@ def _as_method_name(value: Any) -> Any:
     return method_name(value) if isinstance(value, type) else value
 
 
-def _as_metric(name: str) -> str:
-    try:
-        return canonical(name)
-    except UserError as error:
-        raise ValueError(str(error)) from error
-
-
 class _MethodEntry(FileSection):
     """One item of `runs`. In `ablations`, `none` is the method itself, and `all` is that and every ablation."""
 
@@ -48,7 +41,7 @@ class _MethodEntry(FileSection):
 class SuiteReport(FileSection):
     """The options of the report that follows the runs. `file` is a report file, relative to the suite's own."""
 
-    metric: Annotated[str, AfterValidator(_as_metric)] | None = None
+    metric: Annotated[str, AfterValidator(as_value_error()(canonical))] | None = None
     reference: str | None = None
     recall_by: Annotated[list[str], BeforeValidator(as_list)] = []
     with_paper: bool = False

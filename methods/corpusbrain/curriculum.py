@@ -72,9 +72,7 @@ class Curriculum:
 
     def labelled_queries(self, task: Task | None = None) -> list[LabelledQuery]:
         """The session's own labelled queries of one task, or of all. The paper's protocol gives it none."""
-        if self.session.labels is None:
-            return []
-        return [query for query in self.session.labels.train if task in (None, query.task)]
+        return [query for query in self.session.train_queries if task in (None, query.task)]
 
     def held_out_pairs(self, tasks: Iterable[Task]) -> list[Pair]:
         """Fresh pairs from a few new pages, without any that training has also drawn."""

@@ -129,7 +129,7 @@ class CorpusBrain(ContinualRetriever):
         self.backbone.add_titles(session)
         if trains != "nothing":
             self._train_updates(session)
-        elif self.learns_later_labels and session.labels and session.labels.train:
+        elif self.learns_later_labels and session.train_queries:
             self.context.reporter.notice("With update.trains=nothing, the labels of later sessions are not used.")
 
     def _train_detector_once(self, session: Session) -> None:

@@ -85,7 +85,7 @@ class Graft(ContinualRetriever):
         self.base.labels = {"pairs": labelled}  # the rest is never needed, so it must not count as storage
         self.backbone.add_titles(session)
         self._names.extend(session, reporter)
-        has_labels = bool(session.labels and session.labels.train)
+        has_labels = bool(session.train_queries)
         if self.settings.mix.is_empty:
             if has_labels:
                 reporter.notice("With an empty mix Graft does not train, so the labels of later sessions are not used.")
@@ -101,9 +101,8 @@ class Graft(ContinualRetriever):
         rankings = self.base.search(queries, k)
         if not self.settings.fusion.weight:
             return rankings
-        inputs = self.backbone.input_tokeniser.queries(
-            queries, Reporter()
-        )  # the search above has counted those that are cut
+        # The search above has counted those that are cut.
+        inputs = self.backbone.input_tokeniser.queries(queries, Reporter())
 
         def log_probabilities(rows: np.ndarray, pages: Sequence[int]) -> np.ndarray:
             return self.backbone.log_probabilities(inputs.take(rows), pages)

@@ -36,8 +36,7 @@ class Template:
             pieces.append(text[piece_start:gap_start])
             piece_start = gap_end
         pieces.append(text[piece_start:])
-        is_dialogue = pair.focus == focus_of(text, Task.DIALOGUE)
-        return cls(tuple(pieces), text.islower(), is_dialogue)
+        return cls(tuple(pieces), text.islower(), pair.keeps_its_end)
 
     def grafted(self, name: str, page: int) -> Pair:
         """A query for `page`, with `name` in every gap."""

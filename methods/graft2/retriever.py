@@ -133,9 +133,9 @@ class Graft2(ContinualRetriever):
         book = known.labels.extended(evenly_spaced(labels.train, _MOST_LABELS) if labels else [])
         self._known = Knowledge(book, known.names, links, is_late)
 
-    def _retrieved(self, queries: Sequence[Query]) -> list[Retrieved]:
+    def _retrieved(self, queries: Sequence[Query], depth: int = PART_DEPTH) -> list[Retrieved]:
         def rankings(part: str, is_used: bool) -> Sequence[Ranking]:
-            return self.part(part).search(queries, PART_DEPTH) if is_used else [[]] * len(queries)
+            return self.part(part).search(queries, depth) if is_used else [[]] * len(queries)
 
         dense = rankings("dense", is_used=True)
         lexical = rankings("lexical", self.settings.signals.lexical)
@@ -143,7 +143,7 @@ class Graft2(ContinualRetriever):
         return list(map(Retrieved, queries, dense, lexical, classifier))
 
     def search(self, queries: Sequence[Query], k: int) -> list[Ranking]:
-        found = candidates_of(self._retrieved(queries), self._known, self.settings)
+        found = candidates_of(self._retrieved(queries, max(k, PART_DEPTH)), self._known, self.settings)
         return [ranking(candidates, self._weights, k) for candidates in found]
 
     def save(self, folder: Path) -> None:

@@ -9,7 +9,6 @@ from harness import Backbone, Context, ContinualRetriever, Outline, Query, Range
 from harness.neural.training.budget import filling_factor, session_budget
 from harness.neural.training.pairs import Pair, later_pairs, table_pairs
 from harness.retriever import Recipe
-from harness.text import focus_of
 from methods.graft2.labels import LabelBook
 from methods.relabel.settings import PROFILES, RelabelSettings
 from methods.relabel.teacher import relabelled
@@ -63,9 +62,10 @@ class Relabel(ContinualRetriever):
         labels = self._labels or label_book(table_pairs(self.base.labels["pairs"]))
         self.base.labels = {}  # never needed again, so they must not count as storage
         labels = relabelled(labels, session, self.settings.teacher)
-        self._labels = labels.extended(session.labels.train if session.labels else ())
+        own = label_book(later_pairs(session))
+        self._labels = LabelBook([*labels.queries, *own.queries], [*labels.shares, *own.shares])
         self.base.backbone.add_titles(session)
-        if session.new or (session.labels and session.labels.train):
+        if session.new or session.train_queries:
             self._train(self.base.backbone, labels, session)
 
     def _train(self, backbone: Backbone, labels: LabelBook, session: Session) -> None:
@@ -99,7 +99,6 @@ def label_book(pairs: Iterable[Pair]) -> LabelBook:
     queries = []
     shares = []
     for pair in pairs:
-        is_dialogue = pair.focus == focus_of(pair.text, Task.DIALOGUE)
-        queries.append(Query(pair.text, Task.DIALOGUE if is_dialogue else Task.GENERIC))
+        queries.append(Query(pair.text, Task.DIALOGUE if pair.keeps_its_end else Task.GENERIC))
         shares.append(dict.fromkeys(pair.pages, 1.0))
     return LabelBook(queries, shares)

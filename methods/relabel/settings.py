@@ -12,13 +12,16 @@ from methods.corpusbrain.base_session import BaseSessionSettings
 
 
 class MixSettings(Settings):
-    """How many pairs of each kind a session trains on, for each of its new pages. A budget keeps the proportions."""
+    """How many pairs of each kind a session trains on, for each of its new pages. Under a budget, proportions."""
 
     labelled: float = Field(5, ge=0, description="Labelled queries, replayed")
     new: float = Field(3, ge=0, description="Pseudo-queries of the session's pages")
     old: float = Field(2, ge=0, description="Pseudo-queries of earlier pages")
     span_words: int = Field(12, ge=1, description="A pseudo-query has so many words of its page")
     borrowed_words: int = Field(3, ge=0, description="And starts with so many of a labelled query")
+
+    def unused(self) -> set[str]:
+        return set() if self.new or self.old else {"span_words", "borrowed_words"}
 
 
 class TeacherSettings(Settings):

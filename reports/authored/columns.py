@@ -7,8 +7,8 @@ import numpy as np
 
 from harness._support.file_schema import at
 from harness.errors import require_known
-from reports import scoring, statistics
-from reports.analysis import Analysis, QuerySubset
+from reports import scoring
+from reports.analysis import Analysis, QuerySubset, marks_of
 from reports.authored.schema import ALL_SESSIONS_VP, BenchmarkEntry, ColumnEntry
 from reports.authored.selection import analysis_of, require_session
 from reports.comparison import Comparison
@@ -16,7 +16,7 @@ from reports.measures import Measure, measure_named
 from reports.names import TASK_NAMES, key_of
 from reports.rows import Estimate, Row
 from reports.statistics import Test
-from reports.table import HIGHER, LOWER, Difference, Number
+from reports.table import Difference, Number
 from reports.tables.cost import COST_COLUMNS, Costs
 from reports.tables.forgetting import SHALLOW_NOTE
 
@@ -183,6 +183,6 @@ class ColumnFiller:
         if self._reference is None or measure.tested_as is None or estimates[self._reference].mean is None:
             return {}
         means = np.array([estimate.mean for estimate in estimates.values()], float)
-        directions = np.where(means > estimates[self._reference].mean, HIGHER, LOWER)
         p_values = analysis.inference.corrected(self._test)[:, analysis.measures.index(measure.tested_as)]
-        return dict(zip(self._rows, np.where(p_values < statistics.ALPHA, directions, "").tolist(), strict=True))
+        marks = marks_of(means, np.array(estimates[self._reference].mean), p_values)
+        return dict(zip(self._rows, marks, strict=True))

@@ -20,7 +20,7 @@ from pylatexenc.latex2text import LatexNodes2Text
 from pylatexenc.latexwalker import LatexWalker, LatexWalkerError
 
 from harness._support.config_file import read_mapping
-from harness._support.file_schema import FileSection, Mistake, as_list, normal_key
+from harness._support.file_schema import FileSection, Mistake, as_list, as_value_error, normal_key
 from harness.errors import UserError, unknown
 from harness.metrics.measures import canonical
 from reports.drawing import Venue
@@ -82,23 +82,10 @@ def _short_for(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 
-@contextmanager
-def _as_value_error() -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise ValueError(str(error)) from error
-
-
-def _as_metric(name: str) -> str:
-    with _as_value_error():
-        return canonical(name)
-
-
 def _as_measure(name: str) -> str:
     name = normal_key(name).replace(" ", "_")
     if name != ALL_SESSIONS_VP and name not in COST_COLUMNS:
-        with _as_value_error():
+        with as_value_error():
             measure_named(name)
     return name
 
@@ -106,7 +93,7 @@ def _as_measure(name: str) -> str:
 Text = Annotated[str, PlainValidator(_as_text)]
 Name = Annotated[str, _matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,80}", "hyphens")]
 Label = Annotated[str, _matching(r"[A-Za-z0-9:_./+-]+", "the signs : _ . / + -")]
-Metric = Annotated[str, AfterValidator(_as_metric)]
+Metric = Annotated[str, AfterValidator(as_value_error()(canonical))]
 MeasureName = Annotated[str, AfterValidator(_as_measure)]
 Decimals = Annotated[int, Field(ge=0, le=10)]
 # A row's name may hold a comma, so a single one is not split.

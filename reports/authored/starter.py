@@ -44,10 +44,16 @@ def starter(comparisons: Sequence[Comparison]) -> str:
     for index, comparison in enumerate(comparisons):
         lines += _table(comparison, is_explained=index == 0)
     first = comparisons[0]
-    lines += ["", "figures:", "  cost:", "    kind: pareto  # or vp, tasks, forgetting, old_new, drift, matrix"]
-    lines += [f"    benchmark: {first.slug}", "    costs: [train_minutes]", _FIGURE.rstrip()]
+    cost_figure = [
+        "  cost:",
+        "    kind: pareto  # or vp, tasks, forgetting, old_new, drift, matrix",
+        f"    benchmark: {first.slug}",
+        "    costs: [train_minutes]",
+        *_FIGURE.rstrip().splitlines(),
+    ]
     if not any(row.record.costs for row in first.rows):  # imported runs have none
-        lines[-5:] = [f"# {line}" for text in lines[-5:] for line in text.splitlines()]
+        cost_figure = [f"# {line}" for line in cost_figure]
+    lines += ["", "figures:", *cost_figure]
     if len(first.sessions) > 1:
         lines += ["  forgetting:", "    kind: forgetting", f"    benchmark: {first.slug}"]
     return "\n".join(lines) + "\n"

@@ -62,7 +62,8 @@ def _keyed_numbers(table: Table) -> Iterator[tuple[str, Number, int]]:
     twins = Counter((key, suffix) for key, suffix, *_ in found)
     for key, suffix, number, digits in found:
         if twins[key, suffix] == 1:  # under the very same headings, no key could tell two numbers apart
-            yield key if uses[key] == 1 else f"{key}-{suffix}", number, digits
+            unique_key = key if uses[key] == 1 else f"{key}-{suffix}"
+            yield unique_key, number, digits
 
 
 def _name(row: Sequence[Cell]) -> str:

@@ -15,9 +15,8 @@ from reports import published, statistics
 from reports.analysis import Analysis
 from reports.comparison import Comparison
 from reports.rows import Repeat, Row
-from reports.table import Cell, Column, Number, PValue, Section, Table, estimate_line
+from reports.table import P_VALUE_DIGITS, Cell, Column, Number, PValue, Section, Table, estimate_line, float_or_none
 
-_P_VALUE_DIGITS = 4
 _LOSSES = ("BWT", "Drift", "Crowding")
 
 
@@ -165,7 +164,7 @@ def significance(analysis: Analysis) -> Table:
         f"{analysis.comparison.seeds_note()} Intervals and tests cover the choice of queries, not of seeds."
     )
     columns = [Column("Method"), Column("Score", digits=2), Column("Difference", digits=2)]
-    columns += [Column(f"p ({test})", _P_VALUE_DIGITS) for test in ("randomisation", "t", "bootstrap")]
+    columns += [Column(f"p ({test})", P_VALUE_DIGITS) for test in ("randomisation", "t", "bootstrap")]
     return Table("significance", "Intervals and tests", caption, columns, sections, legend=legend)
 
 
@@ -190,13 +189,9 @@ def _significance_section(analysis: Analysis, means: np.ndarray, measure: str) -
     return Section(lines, measure)
 
 
-def _float_or_none(value: float) -> float | None:
-    return None if np.isnan(value) else float(value)
-
-
 def _with_interval(value: float, draws: np.ndarray) -> Number:
-    return Number(_float_or_none(value), interval=statistics.interval(draws))
+    return Number(float_or_none(value), interval=statistics.interval(draws))
 
 
 def _p_value(p: float) -> PValue:
-    return PValue(_float_or_none(p))
+    return PValue(float_or_none(p))

@@ -1,19 +1,12 @@
 """The table that takes Final and backward transfer (BWT) apart: old and new gold pages, drift and crowding."""
 
 from reports.analysis import Analysis
+from reports.measures import MEASURES
 from reports.rows import Repeat
 from reports.table import Column, Section, Table, estimate_line
 from reports.tables.effectiveness import measure_columns
 
-# By field of `Summary`.
-_HEADERS = {
-    "final": "Final",
-    "final_old": "Final old",
-    "final_new": "Final new",
-    "bwt": "BWT",
-    "drift": "Drift",
-    "crowding": "Crowding",
-}
+_FIELDS = ("final", "final_old", "final_new", "bwt", "drift", "crowding")
 _RANGE_COLUMNS = {
     "drift_least": Column("Least drift", digits=2),
     "drift_most": Column("Most drift", digits=2),
@@ -30,11 +23,12 @@ def drift_and_crowding(analysis: Analysis) -> Table | None:
     comparison = analysis.comparison
     if len(comparison.sessions) == 1:
         return None
-    columns = dict(zip(_HEADERS, measure_columns(list(_HEADERS.values())), strict=True))
+    columns = dict(zip(_FIELDS, measure_columns([MEASURES[field].header for field in _FIELDS]), strict=True))
     is_uncertain = any(analysis.summary(repeat).drift_range for repeat in comparison.repeats)
     if is_uncertain:
         # A bold estimate would claim an order that the rankings do not show.
-        columns |= {field: Column(_HEADERS[field], digits=2) for field in ("drift", "crowding")} | _RANGE_COLUMNS
+        columns |= {field: Column(MEASURES[field].header, digits=2) for field in ("drift", "crowding")}
+        columns |= _RANGE_COLUMNS
 
     def figures(repeat: Repeat) -> list[float | None]:
         return [getattr(analysis.summary(repeat), field) for field in columns]

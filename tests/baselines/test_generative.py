@@ -56,6 +56,7 @@ def test_a_second_training_of_one_name_in_a_session_is_refused(tmp_path):
 def test_plain_transformers_loads_an_exported_genre_and_gives_its_loss(tmp_path):
     retriever = trained("genre", tmp_path / "0")
     retriever.export_model(tmp_path / "exported")
+    assert (tmp_path / "exported" / "text_format.json").exists()
     model = AutoModelForSeq2SeqLM.from_pretrained(tmp_path / "exported")
     tokenizer = AutoTokenizer.from_pretrained(tmp_path / "exported")
     labels = [*tokenizer(" Page 3", add_special_tokens=False).input_ids, tokenizer.eos_token_id]

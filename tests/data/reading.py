@@ -40,5 +40,5 @@ def read_source(path, options):
         grades={query.id: query.grades for query in queries["dev"]},
         datasets=[file.dataset for file in query_files],
         tallies=source.dropped + source.noted,
-        unread_files=[tally.file for tally in source.unread if tally.unit == "file"],
+        unread_files=[tally.file for tally in source.dropped + source.noted if tally.unit == "file"],
     )

@@ -163,6 +163,17 @@ def test_a_sample_of_a_sample_follows_the_files(tmp_path, workspace):
         catalog.sample(Sample(of="bit", max_pages=2, seed=0), name="trees")
 
 
+def test_a_moved_folder_that_is_prepared_again_is_the_source_from_then_on(tmp_path, workspace):
+    listener = Listener()
+    catalog = Catalog(workspace, listener)
+    catalog.open(str(orchard(tmp_path / "trees")))
+    moved = (tmp_path / "trees").rename(tmp_path / "moved")
+    catalog.open(str(moved), name="trees")
+    reword_queries(moved)
+    assert catalog.open("trees").store.queries["text"][0].as_py().startswith("what")
+    assert not any("is gone" in notice for notice in listener.notices)
+
+
 def test_data_whose_pages_were_renamed_is_served_with_a_notice(tmp_path, workspace):
     listener = Listener()
     catalog = Catalog(workspace, listener)

@@ -335,3 +335,12 @@ def test_a_sample_of_queries_is_seeded_nested_and_by_session_and_data_set(worksp
     assert list(Benchmark(store, SplitSettings(), 1).labels().validation) == list(
         Benchmark(store, SplitSettings()).labels().validation
     )
+
+
+def test_under_moving_gold_the_digest_of_the_queries_knows_which_page_each_is(tmp_path, workspace):
+    def digest_if_called(name):
+        documents = "session,id,text / 0,a,apples / 0,c,corn / 1,a,ripe apples"
+        folder = write(tmp_path / name, documents=documents, queries=f"id,query,gold / {name},corn,a")
+        return opened(folder, workspace).judged_digest("test", 0)
+
+    assert digest_if_called("q") == digest_if_called("r") != digest_if_called("c")

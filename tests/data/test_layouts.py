@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from harness.api.data import prepare
 from harness.data.catalog import Catalog
 from harness.errors import FileError
 from tests.builders import make_run
@@ -92,3 +93,11 @@ def test_a_squad_file_on_one_line_may_be_longer_than_a_record(tmp_path, workspac
     file = tmp_path / "cats.json"
     file.write_text(json.dumps(squad(3)))
     assert len(Catalog(workspace).open(str(file)).store) == 6
+
+
+@pytest.mark.parametrize(("metric", "depth"), [("recall@20", 100), ("recall@200", 200)])
+def test_a_metric_raises_the_depth_of_a_squad_file_and_never_lowers_it(metric, depth, tmp_path, workspace):
+    file = tmp_path / "cats.json"
+    file.write_text(json.dumps(squad()))
+    prepare(file, metric=metric, workspace=workspace.root)
+    assert make_run(workspace, "bm25", "cats").plan.depth == depth

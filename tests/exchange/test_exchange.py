@@ -70,8 +70,9 @@ def test_ties_in_a_run_file_go_by_rank_whatever_the_names_or_the_order_of_lines(
 
 def test_rankings_that_break_the_protocol_are_refused(run, tmp_path, workspace):
     out = tmp_path / "out"
-    with pytest.raises(UserError, match="another split"):
-        imported(out, workspace, **{"split.seed": 1})
+    for other_split in ({"split.seed": 1}, {"split.partition_seed": 1}, {"split.labels": "every_session"}):
+        with pytest.raises(UserError, match="another split"):
+            imported(out, workspace, **other_split)
     with pytest.raises(UserError, match="other data"):
         imported(out, workspace, "demo")
     (out / "session-0" / "nq-guess.jsonl").unlink()

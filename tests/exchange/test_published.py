@@ -11,6 +11,7 @@ from harness.errors import FileError
 from harness.exchange import published
 from harness.records.frames import read_table
 from harness.records.record import RunRecord
+from reports.rows import Repeat
 
 
 def test_the_package_ships_the_runs_in_results_and_stays_small():
@@ -83,3 +84,21 @@ def test_a_report_tests_against_the_published_runs_of_the_same_protocol(harness,
     outcome = harness("report", "Mine", *flags)
     assert "BM25 (published)" in outcome.out and "▼" in outcome.out
     assert "No published run has the data and the protocol" in harness("report", "Other", *flags).err
+
+
+def test_a_users_seed_does_not_join_a_published_row(harness, publish, tmp_path):
+    publish("--method", "bm25")
+    harness("run", "--method", "bm25", "--seed", 7)
+    harness("report", "--with-published", "--format", "csv", "--out", tmp_path / "report")
+    [table] = (tmp_path / "report").glob("*/overall.csv")
+    assert table.read_text(encoding="utf-8-sig").count("BM25") == 2
+
+
+def test_a_published_runs_drift_under_another_metric_is_not_guessed_without_scores(publish, tracked_workspace):
+    original = publish("--method", "bm25")
+    unpacked = published.published_runs()[0].unpacked(tracked_workspace, Reporter())
+    whole, packed = (
+        Repeat(RunRecord.read(each), each).with_metrics(["map"]).summary("map") for each in (original, unpacked)
+    )
+    assert whole.drift_undecided > 0 and packed.drift is None
+    assert (packed.final, packed.bwt) == (whole.final, whole.bwt)

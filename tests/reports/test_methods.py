@@ -10,7 +10,8 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 
 import reports
-from harness.registry import display_of, load_method, method_names, registered_display
+from harness.display import display_of, registered_display
+from harness.registry import load_method, method_names
 from reports.analysis import Analysis, default_reference
 from reports.comparison import compare
 from reports.figures import trade_off

@@ -1,4 +1,4 @@
-"""Writes out the plain tables in which a named benchmark's rules hand it to the table reader."""
+"""Writes out the lines of JSON in which a named benchmark's rules hand it to a reader."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,6 +7,6 @@ import orjson
 
 
 def write_table(path: Path, rows: Iterable[object]) -> None:
-    """Write dataclasses as lines of JSON. Their fields are the table's columns."""
+    """Write dataclasses or dictionaries as lines of JSON. Their fields are the table's columns."""
     with path.open("wb") as file:
         file.writelines(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)

@@ -11,6 +11,8 @@ from typing import IO, Literal
 
 from pydantic import TypeAdapter
 
+from harness._support.hashing import file_digest
+
 _BLOCK_BYTES = 2**20
 
 
@@ -27,8 +29,7 @@ class UpstreamFile:
         size = path.stat().st_size
         if size != self.size:
             return f"it has {size:,} bytes in place of {self.size:,}"
-        with path.open("rb") as file:
-            checksum = _sha256(file)
+        checksum = file_digest(path)
         return None if checksum == self.sha256 else f"its SHA-256 is {checksum} in place of {self.sha256}"
 
 
@@ -82,7 +83,7 @@ class UpstreamArchive:
     def fault(self, path: Path) -> str | None:
         """How the archive at `path` differs from this one, or None if it does not."""
         try:
-            checksums = [(name, _sha256(file)) for name, file in self.members(path)]
+            checksums = [(name, hashlib.sha256(file.read()).hexdigest()) for name, file in self.members(path)]
         except (tarfile.TarError, EOFError, gzip.BadGzipFile, zlib.error) as error:
             return f"it is cut short, damaged or no .tar.gz ({error})"
         faults = (listing.fault(checksums) for listing in self.listings)
@@ -107,10 +108,3 @@ Upstream = UpstreamFile | UpstreamArchive
 def read_upstream(path: Path) -> dict[str, Upstream]:
     """The files and archives that a JSON object lists by key, each with the fields of its class."""
     return TypeAdapter(dict[str, Upstream]).validate_json(path.read_bytes())
-
-
-def _sha256(file: IO[bytes]) -> str:
-    checksum = hashlib.sha256()
-    while block := file.read(_BLOCK_BYTES):
-        checksum.update(block)
-    return checksum.hexdigest()

@@ -205,7 +205,8 @@ def _unordered_error(keys: _PageKeys, moments: Sequence[Moment], date_format: st
             return True
         return False
 
-    label, path, line = moments[bisect_left(range(len(moments)), True, key=is_unordered)]
+    first_unordered = bisect_left(range(len(moments)), True, key=is_unordered)
+    label, path, line = moments[first_unordered]
     problem = f"{label!r:.60} cannot be put in order with the documents' {keys.arrival_texts[0]!r:.60}"
     remedy = "Write both alike. To leave the column unread, give --column queries.time= or --column qrels.time="
     return FileError(path, line, f"{problem}. {remedy}")

@@ -19,7 +19,7 @@ from harness.data.prepare.content_hashes import judgments_hash, query_hash
 from harness.data.prepare.lookup import MISSING, hash_names
 from harness.data.prepare.pages import WrittenPages
 from harness.data.prepare.timing import untimely_judgments, with_times
-from harness.data.readers.records import QueryRecord
+from harness.data.readers.records import QueryRecord, line_seen_from
 from harness.data.readers.source import QueryFile
 from harness.data.store import QUERY_SCHEMA
 from harness.errors import FileError
@@ -134,9 +134,7 @@ def _with_unique_ids(files: list[QueryFile], counts: QueryCounts, advance: Advan
             first_file_number, first_line = first_use.setdefault(query.id, (file_number, line))
             is_repeat = (first_file_number, first_line) != (file_number, line)
             if is_repeat and file.split == "dev":
-                where = f"line {first_line}"
-                if first_file_number != file_number:
-                    where += f" of {files[first_file_number].path.name}"
+                where = line_seen_from(file.path, files[first_file_number].path, first_line)
                 problem = f"query id {query.id!r} was already used on {where}. Give each query its own id."
                 raise FileError(file.path, line, problem)
             if is_repeat:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from harness._support.arrays import Ragged, map_array
+from harness.data.readers.records import line_seen_from
 from harness.data.store import VERSION, VERSIONS, rows_of_changed_pages
 from harness.errors import FileError
 
@@ -65,8 +66,7 @@ def write_versions(
 
 def place_from(place: Place, row: int, file: Path) -> str:
     """A row's line, for an error about `file`."""
-    path, line = place(row)
-    return f"line {line}" if path == file else f"line {line} of {path.name}"
+    return line_seen_from(file, *place(row))
 
 
 class _Checker:

@@ -134,7 +134,9 @@ def _has_quoted_cells(lines: Iterator[str], header: Header) -> bool:
         except csv.Error:
             is_cut_short = has_doubled_quote and not has_bare_quote and next(lines, None) is None
             return encloses_separator or is_cut_short
-        if _takes_in_rows(cells) or len(cells) < len(header.names) == text.count(TAB) + 1:
+        fits_if_split_at_tabs = text.count(TAB) + 1 == len(header.names)
+        quotes_swallow_a_tab = fits_if_split_at_tabs and len(cells) < len(header.names)
+        if _takes_in_rows(cells) or quotes_swallow_a_tab:
             return encloses_separator
         if any("\n" in cell or TAB in cell for cell in cells):
             encloses_separator = True

@@ -13,10 +13,8 @@ from harness.data.readers.grade_columns import refuse_unread_grades
 from harness.data.readers.headerless import ITERATION, may_be_index, qrels_columns
 from harness.data.readers.records import Moment, TimedGrade
 from harness.data.readers.tables import InputTable, Role, Row, normalised
+from harness.documents import MAX_GRADE
 from harness.errors import FileError
-
-MAX_GRADE = 1_000_000
-"""trec_eval keeps a counter for every grade up to the highest."""
 
 LOTTE_GOLD = "answer_pids"
 _GOLD = ("gold", *DOCUMENT_IDS, "doc_ids", "document_ids", "gold_id", "gold_ids", "relevant_ids")

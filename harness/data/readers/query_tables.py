@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from harness._support.lines import Advance, BadRecordError
+from harness.data.account import UNJUDGED, UNKNOWN_QUERY
 from harness.data.readers.cells import id_of, ids_of, text_of
 from harness.data.readers.folder import dataset_name, task_named
 from harness.data.readers.headerless import query_columns
@@ -60,12 +61,9 @@ SPLITS = {
 
 # Why a query or a judgment is noted, in the words of the manifest.
 DEV_TRAINS = "it is a dev query, which joins the train queries since there are test queries"
-UNKNOWN_QUERY = "its query is not among the queries"
-UNJUDGED = "it has no judgment, and is left out"
 REPEATED = "it repeats an earlier one"
 ROUNDED = "it is a fraction, so the next whole number above stands for it"
 EXCLUDED_GOLD = "one of its relevant pages is among its excluded ids, and cannot be found"
-GRADED = "its grade is not 0 or 1, and every grade above 0 counts alike"  # only in stores that kept no grades
 
 _NO_EXCLUDED_ID = "N/A"  # BRIGHT's filler
 

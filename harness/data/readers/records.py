@@ -57,7 +57,12 @@ class Moment(NamedTuple):
 
     def seen_from(self, file: Path) -> str:
         """Its line, for an error about `file`."""
-        return f"line {self.line}" if file == self.path else f"line {self.line} of {self.path.name}"
+        return line_seen_from(file, self.path, self.line)
+
+
+def line_seen_from(file: Path, path: Path, line: int) -> str:
+    """A line of `path`, for an error about `file`."""
+    return f"line {line}" if file == path else f"line {line} of {path.name}"
 
 
 class TimedGrade(NamedTuple):

@@ -20,6 +20,8 @@ from harness.documents import Task
 from harness.errors import FileError
 from harness.text import sentence_spans
 
+DEPTH = 100  # the deepest recall that Chang et al. report
+
 
 class _SquadObject(BaseModel):
     """An object of the file, whose keys may be in any letter case."""
@@ -74,7 +76,7 @@ def scan_reqa(path: Path) -> Source:
         pages=lambda: [page_file],
         queries=lambda: [query_file],
         metric="recall@10",
-        depth=100,
+        depth=DEPTH,
         settings={"split.sessions": 1, "split.train_share": 0.8},
     )
 

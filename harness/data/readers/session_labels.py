@@ -28,7 +28,9 @@ def label_readings(labels: Sequence[str]) -> list[Reading]:
     """Each plausible order of the labels, or none if they differ in more than their numbers."""
     labels = [label.lower() for label in labels]
     readings = _as_one_number(labels) or _as_numbers(labels)
-    return readings + _with_short_year_last(labels) if readings else []
+    if not readings:
+        return []
+    return readings + _with_short_year_last(labels)
 
 
 def _as_numbers(labels: Sequence[str]) -> list[Reading]:
@@ -104,7 +106,8 @@ def _with_short_year_last(labels: Sequence[str]) -> list[Reading]:
     for *parts, year in digits:
         if len(year) != 2 or not parts or not all(1 <= int(part) <= _WEEKS_OF_A_YEAR for part in parts):
             return []
-        dates.append(((int(year) - _FIRST_SHORT_YEAR) % 100, *map(int, parts)))
+        years_since_first = (int(year) - _FIRST_SHORT_YEAR) % 100
+        dates.append((years_since_first, *map(int, parts)))
     years = sorted({date[0] for date in dates})
     if any(later - earlier > _MOST_YEARS_BETWEEN_SESSIONS for earlier, later in pairwise(years)):
         return []
@@ -133,7 +136,11 @@ def _as_compact_dates(numbers: Sequence[str]) -> list[Reading]:
 def _left_to_right(digits: Sequence[Sequence[str]]) -> Reading:
     """Natural order. Missing numbers are zeros, so that 9 and 9.0 are one session."""
     width = max(map(len, digits))
-    return [(*map(int, numbers), *[0] * (width - len(numbers))) for numbers in digits]
+    reading = []
+    for numbers in digits:
+        padding = [0] * (width - len(numbers))
+        reading.append((*map(int, numbers), *padding))
+    return reading
 
 
 def _right_to_left(digits: Sequence[Sequence[str]]) -> Reading:

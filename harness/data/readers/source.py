@@ -12,7 +12,7 @@ from harness._support.lines import Advance
 from harness._support.storage import file_stamp
 from harness.data.added_fields import added_fields
 from harness.data.readers.records import Moment, PageRecord, QueryRecord
-from harness.data.store import Arrival, Tally
+from harness.data.store import Arrival, Judgments, Tally
 from harness.documents import Task
 
 Split = Literal["train", "dev"]
@@ -87,13 +87,8 @@ class Source:
     settings: Mapping[str, Any] = field(default_factory=dict)
     dropped: list[Tally] = field(default_factory=list)
     noted: list[Tally] = field(default_factory=list)
-    judgments: Literal["evidence", "qrels"] = "evidence"
+    judgments: Judgments = "evidence"
     moments: Callable[[], Sequence[Moment]] = tuple
-
-    @property
-    def unread(self) -> list[Tally]:
-        """The files and columns that were not read. They are among `dropped` and `noted`, and so in the manifest."""
-        return [tally for tally in self.dropped + self.noted if tally.unit in ("file", "column")]
 
     def signature(self) -> str:
         """A digest that changes whenever a file or an option does, and that needs no file's content."""

@@ -130,7 +130,11 @@ def _named_tables(path: Path) -> list[Path]:
 
 def _one_table(paths: list[Path]) -> list[Path]:
     """The shards of the one table among `paths`. Several are an error, since choosing would be a guess."""
-    one_file_each = {(path.parent, whole_name(path), whole_name(path) == path.name.lower()): path for path in paths}
+    one_file_each = {}
+    for path in paths:
+        name = whole_name(path)
+        is_unsharded = name == path.name.lower()
+        one_file_each[path.parent, name, is_unsharded] = path
     return with_all_shards([sole(one_file_each.values())])
 
 

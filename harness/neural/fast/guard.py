@@ -85,6 +85,8 @@ def _mismatch(model: Any, expected: Tensor, hand_written: Callable[[Any], Sequen
         return None
     try:
         difference = torch.stack([(outputs - expected).abs().max() for outputs in hand_written(model)]).max()
+    except torch.OutOfMemoryError:  # no fault of the code, and it may pass
+        raise
     except Exception as error:  # whatever transformers has changed, it can surface as any error
         cause = str(error).partition("\n")[0][:200]
         return f"fails on this model ({type(error).__name__}: {cause})"

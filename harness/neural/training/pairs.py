@@ -39,6 +39,11 @@ class Pair:
     pages: tuple[int, ...]
     focus: Span = (0, 0)
 
+    @property
+    def keeps_its_end(self) -> bool:
+        """Whether it is cut as a dialogue is, from the front."""
+        return self.focus == focus_of(self.text, Task.DIALOGUE)
+
 
 def labelled_pairs(queries: Iterable[LabelledQuery]) -> Iterator[Pair]:
     """The fine-tuning pairs: each wording of a query with each of its sets of evidence (CorpusBrain++, §3.1.4)."""
@@ -53,7 +58,7 @@ def labelled_pairs(queries: Iterable[LabelledQuery]) -> Iterator[Pair]:
 
 def later_pairs(session: Session) -> Iterator[Pair]:
     """The fine-tuning pairs of a later session's own labels. It has some only under `split.labels=every_session`."""
-    return labelled_pairs(session.labels.train if session.labels else ())
+    return labelled_pairs(session.train_queries)
 
 
 def _well_aligned_pages(evidence: Iterable[Provenance]) -> tuple[int, ...]:

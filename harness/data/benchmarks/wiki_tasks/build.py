@@ -1,15 +1,14 @@
 """Joins the pages and the query sets, and writes them in KILT's layout."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path, PurePosixPath
 
-import orjson
-
 from harness._support.lines import Record
 from harness._support.reporter import Reporter
 from harness.data.benchmarks.downloads import Downloads
+from harness.data.benchmarks.table_rows import write_table
 from harness.data.benchmarks.wiki_tasks import query_sets
 from harness.data.benchmarks.wiki_tasks.pages import NOT_ARTICLES, Article, page_of, read_articles, read_targets
 from harness.data.benchmarks.wiki_tasks.query_sets import Candidate
@@ -40,18 +39,18 @@ def build(downloads: Downloads, folder: Path, reporter: Reporter) -> list[Tally]
     listed = read_articles(downloads.path("pages/articles.tsv"))
     articles = [article for article in listed if int(article.id) not in NOT_ARTICLES]
     pages, link_count = _read_pages(downloads, articles, reporter)
-    _write(folder / "knowledgesource.jsonl", map(_page_record, pages))
+    write_table(folder / "knowledgesource.jsonl", map(_page_record, pages))
 
     tasks = {}
     selections = []
     for data_set in data_sets(downloads, Titles(pages)):
         selection = select(chain.from_iterable(data_set.parts), data_set.test_limit, data_set.trains)
         if selection.train:
-            _write(folder / f"{data_set.name}-train-kilt.jsonl", map(_query_record, selection.train))
-        _write(folder / f"{data_set.name}-dev-kilt.jsonl", map(_query_record, selection.test))
+            write_table(folder / f"{data_set.name}-train-kilt.jsonl", map(_query_record, selection.train))
+        write_table(folder / f"{data_set.name}-dev-kilt.jsonl", map(_query_record, selection.test))
         tasks[data_set.name] = data_set.task
         selections.append(selection)
-    _write(folder / "tasks.json", [tasks])
+    write_table(folder / "tasks.json", [tasks])
 
     unplaced_count = link_count - sum(len(page.links) for page in pages)
     return [
@@ -159,9 +158,3 @@ def _query_record(query: Candidate) -> Record:
             output["provenance"] = [{"wikipedia_id": page.id} for page in pages]
         outputs.append(output)
     return {"id": query.id, "input": query.text, "output": outputs}
-
-
-def _write(path: Path, records: Iterable[Record]) -> None:
-    with path.open("wb") as file:
-        for record in records:
-            file.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
