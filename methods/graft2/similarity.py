@@ -31,3 +31,11 @@ class TextIndex:
         if self._vectors is None or not others:
             return sparse.csr_array((len(others), self._size))
         return sparse.csr_array(self._vectoriser.transform(others) @ self._vectors)
+
+    def rarities(self, words: Sequence[str]) -> list[float]:
+        """Each word's inverse document frequency, or 0 for a stop word and for one that no text has."""
+        if self._vectors is None:
+            return [0] * len(words)
+        columns = self._vectoriser.vocabulary_
+        idf = self._vectoriser.idf_
+        return [sum(idf[columns[term]] for term in _terms(word)[:1] if term in columns) for word in words]

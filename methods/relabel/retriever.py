@@ -35,13 +35,13 @@ class Relabel(ContinualRetriever):
     learns_later_labels = True
     settings_type = RelabelSettings
     profiles = PROFILES
-    later_recipe = Recipe("relabel", 1)
+    later_recipe = Recipe("relabel", 2)
     ablations: ClassVar = {
         "no_labels": {"mix.labelled": 0},
         "no_teacher": {"teacher.heir_similarity": None},
-        "no_pseudo_queries": {"mix.new": 0, "mix.old": 0},
+        "no_pseudo_queries": {"mix.pseudo": 0},
     }
-    space: ClassVar = {"update.learning_rate": Range(1e-4, 1e-3, log=True), "mix.labelled": Range(2.0, 15.0)}
+    space: ClassVar = {"update.learning_rate": Range(1e-4, 1e-3, log=True), "mix.labelled": Range(1.0, 10.0)}
 
     settings: RelabelSettings
 
