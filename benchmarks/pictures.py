@@ -27,7 +27,7 @@ from harness.workspace import UI_HOST, Workspace
 
 IMAGES = ROOT / "docs" / "images"
 _HARNESS = [sys.executable, "-m", "harness"]
-_CURVES_OF = ("dpr", "graft", "corpusbrainpp")
+_CURVES_OF = ("dpr", "incdsi", "corpusbrainpp")
 _SETTLING_MS = 3000
 
 
@@ -49,12 +49,12 @@ def example_paper(folder: Path) -> None:
 
 
 def mlflow_pages(folder: Path) -> None:
-    """Of each method's own run on split 0."""
+    """Of each method's own run on wiki-tasks."""
     workspace = Workspace.at(folder / "workspace")
     tracker = Tracker(workspace)
     for run in sorted((RESULTS / "runs").iterdir()):
         record = RunRecord.read(run)
-        if record.ablation is None and record.settings["split.seed"] == 0:
+        if record.ablation is None and record.data.name == "wiki-tasks":
             tracker.upload(record, run)
 
     with _serving(workspace) as (overview, curves), sync_playwright() as driver:

@@ -2,7 +2,7 @@
 
 A page asks for one between two comments, as `harness report RUNS --reference ROW` would write it:
 
-    <!-- table wiki-mini-split-0/overall of RUNS against ROW -->
+    <!-- table wiki-tasks-split-0/overall of RUNS against ROW -->
     <!-- end -->
 
 RUNS are patterns within results/runs. `rows` in place of `table` leaves out the caption and the legend,
@@ -20,12 +20,14 @@ from functools import cache, partial
 from io import BytesIO
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageOps
 
 from benchmarks.timing import run_command
 from harness._support.storage import empty_folder
 from harness.data.benchmarks.built_in import benchmark_names
 from harness.exchange import published
+from harness.records.frames import NO_SCORE, read_table, write_table
 from harness.records.record import RunRecord
 from reports.authored.schema import ReportFile
 from reports.comparison import compare
@@ -120,14 +122,28 @@ def _typeset(table: Table) -> bytes:
     return file.getvalue()
 
 
+def _on_named_benchmarks() -> list[Path]:
+    folders = sorted((RESULTS / "runs").iterdir())
+    return [folder for folder in folders if RunRecord.read(folder).data.name in benchmark_names()]
+
+
 def packed_runs() -> dict[Path, bytes]:
     """What the package ships of the runs on named benchmarks, by file."""
-    folders = sorted((RESULTS / "runs").iterdir())
-    shipped = [folder for folder in folders if RunRecord.read(folder).data.name in benchmark_names()]
-    return {published.FOLDER / f"{folder.name}{published.SUFFIX}": published.packed(folder) for folder in shipped}
+    folders = _on_named_benchmarks()
+    return {published.FOLDER / f"{folder.name}{published.SUFFIX}": published.packed(folder) for folder in folders}
+
+
+def _drop_hit_scores(folder: Path) -> None:
+    """They are four fifths of a record. Only drift needs them, and that is stored under each recorded metric."""
+    rankings = read_table(folder, "rankings")
+    if not any(NO_SCORE in scores for scores in rankings["scores"]):
+        rankings["scores"] = [np.full(len(scores), NO_SCORE) for scores in rankings["scores"]]
+        write_table(folder, "rankings", rankings)
 
 
 def main() -> None:
+    for folder in _on_named_benchmarks():
+        _drop_hit_scores(folder)
     empty_folder(published.FOLDER)
     for file, content in packed_runs().items():
         file.write_bytes(lzma.compress(content))

@@ -1,4 +1,4 @@
-# The tables of the README and the docs that span benchmarks.
+# The tables of the README and of docs/results.md.
 standard: false
 
 tables:
@@ -7,8 +7,68 @@ tables:
     benchmarks:
       - {benchmark: attack, name: attack}
       - {benchmark: wiki-tasks, name: wiki-tasks}
+      - {benchmark: tomt-movies, name: tomt-movies, columns: [final]}
     columns: [final, final_new]
-    rows: [bm25, fusion, rerank, incdsi, murr, dpr, graft2]
-    reference: dpr
+    rows: [bm25, fusion, rerank, incdsi, murr, dpr, CorpusBrain++, Relabel, Graft 2 (hybrid)]
+    reference: bm25
     marks: none
+    note: none
+
+  attack:
+    caption: nDCG@10 (%) on attack. ▲ and ▼ are against DPR.
+    benchmarks: [attack]
+    columns: &columns [final, final_old, final_new, drift, ap, fwt, train_minutes, storage_mb]
+    rows: [title_match, bm25, embedding, fusion, rerank, incdsi, murr, dpr, Relabel, Graft 2 (hybrid)]
+    reference: dpr
+    note: none
+
+  wiki_tasks:
+    caption: R-precision (%) on wiki-tasks. ▲ and ▼ are against IncDSI.
+    benchmarks: [wiki-tasks]
+    columns: *columns
+    rows: [title_match, bm25, embedding, fusion, rerank, incdsi, murr, dpr, direct, CorpusBrain++, Graft 2 (hybrid)]
+    reference: incdsi
+    note: none
+
+  graft2:
+    caption: Final (%) of Graft 2's ablations, and its difference from the whole method's.
+    benchmarks:
+      - {benchmark: attack, name: attack}
+      - {benchmark: wiki-tasks, name: wiki-tasks}
+    columns: [final, {measure: final, difference: true}]
+    rows:
+      - Graft 2 (hybrid)
+      - graft2/no_lexical
+      - graft2/no_classifier
+      - graft2/no_links
+      - graft2/no_demand
+      - graft2/no_votes
+      - graft2/no_heirs
+      - graft2/no_hold_out
+      - graft2/with_names
+    reference: Graft 2 (hybrid)
+    note: none
+
+  reqa:
+    caption: Recall (%) on XQuAD. ▲ and ▼ are against MLM alone.
+    benchmarks: [xquad]
+    columns:
+      - {metric: recall@1, name: R@1}
+      - {metric: recall@10, name: R@10}
+      - {metric: recall@100, name: R@100}
+    reference: two_tower/mlm
+    note: none
+
+  repeats:
+    caption: R-precision (%) on wiki-mini, over three splits and seeds. ▲ and ▼ are against CorpusBrain++.
+    benchmarks: [wiki-mini-split-0-1-2]
+    columns: &small [final, final_old, final_new, drift, ap, fwt]
+    reference: CorpusBrain++
+    note: none
+
+  split_0:
+    caption: R-precision (%) on split 0 of wiki-mini, with one seed. ▲ and ▼ are against CorpusBrain++.
+    benchmarks: [wiki-mini-split-0]
+    columns: *small
+    reference: CorpusBrain++
     note: none

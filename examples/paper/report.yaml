@@ -5,43 +5,38 @@ standard: false
 
 tables:
   main:
-    caption: Retrieval over a corpus that grows (wiki-mini) and over one that does not (XQuAD), in percent.
+    caption: Retrieval over a corpus that changes (attack) and over one that only grows (wiki-tasks), in percent.
     benchmarks:
-      - benchmark: wiki-mini-split-0
-        name: wiki-mini, R-precision
+      - benchmark: attack
+        name: attack, nDCG@10
         columns: [final, final_old, final_new, bwt, {measure: train_minutes, name: Minutes}]
-      - benchmark: xquad
-        name: XQuAD, recall
+      - benchmark: wiki-tasks
+        name: wiki-tasks
         columns:
-          - {metric: recall@1, name: R@1}
+          - {name: R-precision}
           - {metric: recall@10, name: R@10}
-          - {metric: recall@100, name: R@100}
     rows:
       - group: With an index
-        rows: [bm25, dpr, Two-tower]
-      - group: Generative
-        rows: [seal, direct, sequential, corpusbrainpp]
-      - group: With both
-        rows:
-          - {row: graft, name: {latex: '\textsc{Graft}'}}
+        rows: [bm25, fusion, murr, dpr, {row: graft2, name: {latex: '\textsc{Graft}~2'}}]
+      - group: Without one
+        rows: [incdsi, corpusbrainpp, relabel]
     reference: bm25
     decimals: 1
     underline_second: true
     marks: daggers
 
   ablations:
-    caption: {latex: 'Ablations of \textsc{Graft}. Table~\ref{tab:main} has the baselines.'}
+    caption: {latex: 'Ablations of \textsc{Graft}~2 on attack. Table~\ref{tab:main} has the baselines.'}
     width: column
-    benchmarks: [wiki-mini-split-0]
+    benchmarks: [attack]
     first_header: Variant
     rows:
-      - {row: graft, name: {latex: '\textsc{Graft}'}}
-      - - {row: Graft −Index, name: without the index, key: no-index}
-        - {row: Graft −Training (hybrid), name: without training}
-        - {row: Graft −Rehearsal (hybrid), name: without rehearsal}
-        - {row: Graft −Aliases (hybrid), name: without aliases}
-        - {row: Graft −Late bonus (hybrid), name: without the late bonus}
-    reference: graft
+      - {row: graft2, name: {latex: '\textsc{Graft}~2'}}
+      - - {row: graft2/no_heirs, name: without heirs, key: no-heirs}
+        - {row: graft2/no_lexical, name: without BM25}
+        - {row: graft2/no_classifier, name: without the classifier}
+        - {row: graft2/no_votes, name: without votes}
+    reference: graft2
     columns:
       - {measure: final_old, name: Old}
       - {measure: final_old, difference: true}
@@ -49,17 +44,16 @@ tables:
       - {measure: final_new, difference: true}
     decimals: 1
     marks: stars
-    note: {latex: 'R-precision (\%) on old and on new gold pages; $\Delta$ before rounding. $^*$: $p < 0.05$, with Holm''s correction.'}
+    note: {latex: 'nDCG@10 (\%) on old and on new gold pages; $\Delta$ before rounding. $^*$: $p < 0.05$, with Holm''s correction.'}
 
 figures:
   forgetting:
     kind: forgetting
-    benchmark: wiki-mini-split-0-1-2
+    benchmark: wiki-tasks
     width: page
-    rows: [direct, sequential, corpusbrainpp, {row: graft, name: Graft}]
+    rows: [murr, dpr, corpusbrainpp, {row: graft2, name: Graft 2}]
 
-  cost:
-    kind: pareto
-    benchmark: wiki-mini-split-0
-    costs: [train_minutes]
-    highlight: [bm25, title_match, dpr, Two-tower, seal, corpusbrainpp, graft]
+  ages:
+    kind: old_new
+    benchmark: attack
+    highlight: [bm25, fusion, incdsi, dpr, relabel, graft2]

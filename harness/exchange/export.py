@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from harness._support.storage import require_empty
@@ -23,6 +24,7 @@ from harness.exchange.layout import (
     write_records,
     write_text_lines,
 )
+from harness.records.frames import NO_SCORE
 from harness.records.gold import judged_rankings
 from harness.records.record import RunRecord
 from harness.settings import setting_keys
@@ -38,6 +40,7 @@ def export_run(run_folder: Path, folder: Path, formats: Collection[str] = FORMAT
     if record.status != "finished":
         raise UserError(f"{record.id} is unfinished. Repeat its command to resume it.")
     rankings = judged_rankings(run_folder)
+    rankings["scores"] = rankings["scores"].map(_scores_or_ranks)
     field_by_id = escaped_fields(_all_ids(rankings)) if "trec" in formats else {}
     for (session, dataset), group in rankings.groupby(["after_session", "dataset"]):
         rows = list(group.itertuples())
@@ -65,6 +68,11 @@ def export_sessions(benchmark: Benchmark, name: str, folder: Path) -> None:
     write_records(folder / "queries.jsonl", _query_sessions(benchmark))
     settings = recorded_settings(benchmark.split, prefix="split.")
     Description(data=name, digest=benchmark.store.manifest.digest, settings=settings, escaped_ids={}).write(folder)
+
+
+def _scores_or_ranks(scores: np.ndarray) -> np.ndarray:
+    """A published run has no scores, and other tools need some that fall."""
+    return -np.arange(1.0, len(scores) + 1) if NO_SCORE in scores else scores
 
 
 def _write_kilt(rows: Sequence[pd.Series], folder: Path, dataset: str) -> None:

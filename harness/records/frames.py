@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from harness._support.storage import replacing
 from harness.errors import FileError
 from harness.metrics.continual import Matrix
 from harness.records.record import Cost, RunRecord
@@ -26,6 +27,11 @@ def read_table(folder: Path, name: str, after_session: int | None = None) -> pd.
         return pd.read_parquet(file, filters=filters, page_checksum_verification=True)
     except (OSError, pa.ArrowException) as error:
         raise FileError(file, None, "missing or damaged. Copy the run's whole folder, or repeat it.") from error
+
+
+def write_table(folder: Path, name: str, table: pd.DataFrame) -> None:
+    with replacing(folder / f"{name}.parquet") as temporary:
+        table.to_parquet(temporary, index=False, compression="zstd", write_page_checksum=True)
 
 
 def matrix_frame(matrix: Matrix) -> pd.DataFrame:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from harness._support.storage import replacing
 from harness.data.benchmark import Benchmark, JudgedQuery
 from harness.data.store import Manifest
 from harness.metrics import measures
 from harness.metrics.per_query import Gold, score_queries
 from harness.metrics.ranking import metric_names
 from harness.records.frames import QUERY_KEY as QUERY_KEY
+from harness.records.frames import write_table
 from harness.records.gold import gold_columns
 from harness.retriever import Hit
 from harness.text import holds_any
@@ -110,10 +110,7 @@ class ScoreSheets:
     def write(self, folder: Path) -> None:
         for name, by_session in self._tables.items():
             if by_session:
-                with replacing(folder / f"{name}.parquet") as temporary:
-                    pd.concat(by_session).to_parquet(
-                        temporary, index=False, compression="zstd", write_page_checksum=True
-                    )
+                write_table(folder, name, pd.concat(by_session))
 
 
 def gold_session(benchmark: Benchmark, item: JudgedQuery) -> int:

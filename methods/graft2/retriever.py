@@ -34,7 +34,7 @@ class Graft2(ContinualRetriever):
     """Ours, a hybrid: a ranker over a dual encoder, BM25, a classifier, and labels that follow changed pages."""
 
     display_name = "Graft 2 (hybrid)"
-    table_order = 140
+    table_order = 145
     plot_colour = "#117733"
     ablation_names: ClassVar = {
         "no_lexical": "Graft 2 −BM25",

@@ -9,6 +9,7 @@ from benchmarks.publish import packed_runs
 from harness._support.reporter import Reporter
 from harness.errors import FileError
 from harness.exchange import published
+from harness.exchange.export import export_run
 from harness.records.frames import read_table
 from harness.records.record import RunRecord
 from reports.rows import Repeat
@@ -50,6 +51,13 @@ def test_a_published_run_unpacks_to_its_tables_and_again_if_they_are_damaged(pub
     for name in ("queries", "scores", "rankings"):
         tables = [read_table(each, name).drop(columns="scores", errors="ignore") for each in (folder, original)]
         assert_frame_equal(*tables)
+
+
+def test_a_published_run_is_exported_in_its_order(publish, tracked_workspace, tmp_path):
+    publish("--method", "bm25")
+    export_run(published.published_runs()[0].unpacked(tracked_workspace, Reporter()), tmp_path / "out")
+    first_line = min((tmp_path / "out").glob("session-0/*.run")).read_text().splitlines()[0]
+    assert first_line.split()[3:5] == ["1", "-1"]
 
 
 def test_rankings_that_do_not_give_the_published_scores_are_refused(publish, tracked_workspace):
