@@ -1,13 +1,12 @@
-"""Rebuilds the tables and figures of the README and the docs, and the package's published runs, from results/.
+"""Rebuilds the tables of the README and the docs, and the package's published runs, from results/.
 
-A page asks for one between two comments, as `harness report RUNS --reference ROW` would write it:
+A page asks for a table between two comments:
 
-    <!-- table wiki-tasks-split-0/overall of RUNS against ROW -->
+    <!-- own NAME -->
     <!-- end -->
 
-RUNS are patterns within results/runs. `rows` in place of `table` leaves out the caption and the legend,
-`typeset` shows the table as LaTeX sets it (which needs pdflatex and pdftoppm), and `figure` takes a figure.
-`<!-- own NAME -->` takes a table of results/report.yaml.
+NAME is a table of results/report.yaml. `typeset SLUG/NAME of RUNS against ROW` in place of `own NAME` shows a standard
+table as LaTeX sets it, which needs pdflatex and pdftoppm. RUNS are patterns within results/runs.
 """
 
 import lzma
@@ -15,7 +14,6 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cache, partial
 from io import BytesIO
 from pathlib import Path
@@ -40,7 +38,7 @@ ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "results"
 
 _REQUEST = re.compile(
-    r"(?P<opening><!-- (?P<kind>table|rows|typeset|figure) (?P<slug>\S+)/(?P<name>\S+) of (?P<runs>[^\n]+) "
+    r"(?P<opening><!-- typeset (?P<slug>\S+)/(?P<name>\S+) of (?P<runs>[^\n]+) "
     r"against (?P<reference>\S+) -->).*?<!-- end -->",
     re.DOTALL,
 )
@@ -48,7 +46,7 @@ _OWN_REQUEST = re.compile(r"(?P<opening><!-- own (?P<name>\S+) -->).*?<!-- end -
 
 
 def pages_as_generated(pages: Iterable[Path], *, pictures: bool) -> dict[Path, str]:
-    """The text of each page with its tables and figures up to date. With `pictures`, their files are written too."""
+    """The text of each page with its tables up to date. With `pictures`, the typeset ones are drawn too."""
     texts = {}
     for page in pages:
         fill = partial(_filled_request, page=page, pictures=pictures)
@@ -71,21 +69,10 @@ def _filled_request(request: re.Match[str], page: Path, pictures: bool) -> str:
     chapter = _chapter(request["slug"], request["runs"], request["reference"])
     name = request["name"]
     image_file = ROOT / "docs" / "images" / f"{request['slug']}-{name}.png"
-    if request["kind"] == "figure":
-        [picture] = [picture for picture in chapter.pictures if picture.name == name]
-        if pictures:
-            image_file.write_bytes(picture.render("png"))
-        text = _image_link(picture.caption, image_file, page)
-    else:
-        [table] = [table for table in chapter.tables if table.name == name]
-        if request["kind"] == "typeset":
-            if pictures:
-                image_file.write_bytes(_typeset(table))
-            text = _image_link(f"{table.title}, as LaTeX sets it", image_file, page)
-        elif request["kind"] == "rows":
-            _caption, _, text = markdown.render(replace(table, legend="")).partition("\n\n")
-        else:
-            text = markdown.render(table)
+    [table] = [table for table in chapter.tables if table.name == name]
+    if pictures:
+        image_file.write_bytes(_typeset(table))
+    text = _image_link(f"{table.title}, as LaTeX sets it", image_file, page)
     return f"{request['opening']}\n\n{text}\n<!-- end -->"
 
 

@@ -1,4 +1,4 @@
-"""Relabel's recipe: CorpusBrain's base session, then its labelled queries again, among pseudo-queries of new pages."""
+"""Relabel's recipe: CorpusBrain's base session, then its labelled queries again, among pseudo-queries of the pages."""
 
 from collections.abc import Iterable
 from itertools import chain

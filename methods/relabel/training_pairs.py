@@ -61,7 +61,9 @@ def _page_texts(sampler: PageSampler, index: TextIndex, mix: MixSettings) -> Ite
     page = sampler.page
     random = sampler.random
     of_page = sentences(page)
-    words = page.title.split() * _TITLE_REPEATS + opening(page, _OPENING_WORDS).split() or [page.id]
+    words = page.title.split() * _TITLE_REPEATS + opening(page, _OPENING_WORDS).split()
+    if not words:
+        words = [page.id]
     weights = np.square(index.rarities(words)) + _LEAST_WEIGHT
     yield name_of_page(page)
     while True:

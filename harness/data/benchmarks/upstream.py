@@ -6,8 +6,9 @@ import tarfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Literal, cast
 
 from pydantic import TypeAdapter
 
@@ -83,7 +84,7 @@ class UpstreamArchive:
     def fault(self, path: Path) -> str | None:
         """How the archive at `path` differs from this one, or None if it does not."""
         try:
-            checksums = [(name, hashlib.sha256(file.read()).hexdigest()) for name, file in self.members(path)]
+            checksums = [(name, _sha256(file)) for name, file in self.members(path)]
         except (tarfile.TarError, EOFError, gzip.BadGzipFile, zlib.error) as error:
             return f"it is cut short, damaged or no .tar.gz ({error})"
         faults = (listing.fault(checksums) for listing in self.listings)
@@ -108,3 +109,8 @@ Upstream = UpstreamFile | UpstreamArchive
 def read_upstream(path: Path) -> dict[str, Upstream]:
     """The files and archives that a JSON object lists by key, each with the fields of its class."""
     return TypeAdapter(dict[str, Upstream]).validate_json(path.read_bytes())
+
+
+def _sha256(member: IO[bytes]) -> str:
+    """Read in blocks. An archive's members are buffered readers, which their type does not say."""
+    return hashlib.file_digest(cast(BufferedReader, member), "sha256").hexdigest()
