@@ -28,6 +28,7 @@ class DPR(DenseRetriever):
                 "normalise": True,
                 "temperature": 0.05,
                 "query_tokens": 48,
+                "long_query_tokens": 256,
                 "short_markers": True,
             },
             "passages": {"per_page": 2, "tokens": 128, "mixed_precision": True},

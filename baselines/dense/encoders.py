@@ -12,12 +12,13 @@ from torch.nn import functional
 
 from baselines.dense.pairs import DensePair
 from baselines.dense.passages import Passage
+from baselines.dense.query_limit import LongQueryTokens, fitting_limit, save_limit, saved_limit
 from baselines.dense.towers import BERT_BASE, Tower, TowerSettings
 from harness._support.arrays import Ragged
 from harness._support.iteration import chunks
 from harness._support.process_group import ProcessGroup
 from harness._support.reporter import Reporter
-from harness.documents import Query
+from harness.documents import LabelledQuery, Query
 from harness.errors import UserError
 from harness.neural.pretrained import require_positions
 from harness.neural.prompts import NO_PROMPTS, PROMPTED_MODEL, Prompts, PromptSettings
@@ -44,6 +45,7 @@ class EncoderSettings(TowerSettings):
     prompts: PromptSettings = PromptSettings()
     shared: bool = Field(False, description="One tower for queries and passages")
     query_tokens: int = Field(256, ge=8, description="Longer queries are cut around what matters")
+    long_query_tokens: LongQueryTokens = None
     short_markers: bool = Field(False, description="Spell [START_ENT], [END_ENT] and [SEP] as one sign each")
     temperature: float = Field(1, gt=0, description="Scores are divided by it in training")
     log_q: bool = Field(False, description="Correct the softmax for how often a passage is in a batch")
@@ -136,10 +138,20 @@ class DualEncoder(nn.Module):
         self.passage = passage
         self._settings = settings
         self._prompts = prompts
-        self._query_tokeniser = InputTokeniser(
-            query.tokenizer, settings.query_tokens, short_markers=settings.short_markers, prompt=prompts.query
-        )
+        self._limit_queries(settings.query_tokens)
         self._passage_tokeniser = InputTokeniser(passage.tokenizer, passage_tokens, prompt=prompts.page)
+
+    def _limit_queries(self, tokens: int) -> None:
+        self._query_tokens = tokens
+        self._query_tokeniser = InputTokeniser(
+            self.query.tokenizer, tokens, short_markers=self._settings.short_markers, prompt=self._prompts.query
+        )
+
+    def make_room_for(self, queries: Sequence[LabelledQuery], reporter: Reporter) -> None:
+        """From now on read `long_query_tokens` of a query, if most of these are too long otherwise."""
+        tokens = fitting_limit(self._settings, self._query_tokeniser, queries, reporter)
+        require_positions(self.query.body, tokens, "encoder.long_query_tokens")
+        self._limit_queries(tokens)
 
     @classmethod
     def start(cls, settings: EncoderSettings, passage_tokens: int, context: Context, seed: int) -> Self:
@@ -156,11 +168,14 @@ class DualEncoder(nn.Module):
         passage = Tower.load(folder / "passage", settings, context)
         is_shared = not (folder / "query").exists()
         query = passage if is_shared else Tower.load(folder / "query", settings, context)
-        return cls(query, passage, settings, passage_tokens, Prompts.load(folder))
+        encoder = cls(query, passage, settings, passage_tokens, Prompts.load(folder))
+        encoder._limit_queries(saved_limit(settings, folder))
+        return encoder
 
     def save(self, folder: Path) -> None:
         self.passage.save(folder / "passage")
         self._prompts.save(folder)
+        save_limit(self._query_tokens, self._settings, folder)
         if self.query is not self.passage:
             self.query.save(folder / "query")
 

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from baselines.dense.query_cache import QueryCache
+from baselines.dense.query_limit import LongQueryTokens, fitting_limit, save_limit, saved_limit
 from baselines.dense.towers import Tower, TowerSettings
 from baselines.dsi.indexing_accuracy import log_indexing_accuracy
 from baselines.dsi.page_queries import PageQuerySettings, fit_generator, page_queries
@@ -23,7 +24,7 @@ from baselines.dsi.row_insertion import InsertionSettings, OutputRows
 from baselines.dsi.settings import SMOKE
 from harness._support.arrays import Ragged
 from harness._support.iteration import chunks
-from harness.documents import Query
+from harness.documents import LabelledQuery, Query
 from harness.neural.devices import pick_device, require_memory
 from harness.neural.generative.backbone import PAIRS_AT_ONCE
 from harness.neural.generative.query_generator import QueryGenerator
@@ -53,6 +54,7 @@ class IncDSISettings(Settings):
 
     encoder: TowerSettings = TowerSettings()
     query_tokens: int = Field(256, ge=8, description="Longer queries are cut around what matters")
+    long_query_tokens: LongQueryTokens = None
     short_markers: bool = Field(False, description="Spell [START_ENT], [END_ENT] and [SEP] as one sign each")
     queries: PageQuerySettings = PageQuerySettings()
     row_scale: float = Field(0, ge=0, description="A base page's row starts as so many times its opening's vector")
@@ -87,6 +89,7 @@ class IncDSI(ContinualRetriever):
         "laptop": {
             "encoder": {"model": "sentence-transformers/all-MiniLM-L6-v2", "pooling": "mean", "normalise": True},
             "query_tokens": 48,
+            "long_query_tokens": 256,
             "short_markers": True,
             "queries": {"generated": 0, "spans": 6},
             "row_scale": 20,
@@ -130,6 +133,7 @@ class IncDSI(ContinualRetriever):
     def learn_base(self, session: Session, labels: Labels) -> None:
         self._generator = fit_generator(session, labels, self.settings.queries, self.context)
         self._adopt(Tower.start(self.settings.encoder, self.context, session.seed_for("weights")))
+        self._make_room_for(labels.train)
         phase = TrainingPhase.within(session, "indexing", self.context)
         examples = self._spooled_queries(session, single_page_pairs(labels.train), phase)
         rows = self._train(session, examples, phase)
@@ -140,9 +144,18 @@ class IncDSI(ContinualRetriever):
         settings = self.settings
         require_positions(tower.body, settings.query_tokens, "query_tokens")
         self._tower = tower
-        self._tokeniser = InputTokeniser(tower.tokenizer, settings.query_tokens, short_markers=settings.short_markers)
+        self._limit_queries(settings.query_tokens)
         self._opening_tokeniser = InputTokeniser(tower.tokenizer, _OPENING_TOKENS)
         self._queries = QueryCache(self._encode_queries)
+
+    def _make_room_for(self, queries: Sequence[LabelledQuery]) -> None:
+        tokens = fitting_limit(self.settings, self._tokeniser, queries, self.context.reporter)
+        require_positions(self._tower.body, tokens, "long_query_tokens")
+        self._limit_queries(tokens)
+
+    def _limit_queries(self, tokens: int) -> None:
+        self._query_tokens = tokens
+        self._tokeniser = InputTokeniser(self._tower.tokenizer, tokens, short_markers=self.settings.short_markers)
 
     def _spooled_queries(self, session: Session, labelled: Iterable[Pair], phase: TrainingPhase) -> Examples:
         """The real queries, and those that are made for the new pages. Each has its page's number as its target."""
@@ -219,6 +232,7 @@ class IncDSI(ContinualRetriever):
 
     def save(self, folder: Path) -> None:
         self._tower.save(folder / "encoder")
+        save_limit(self._query_tokens, self.settings, folder)
         self._output.save(folder)
         if self._generator is not None:
             self._generator.save(folder / "generator")
@@ -226,6 +240,7 @@ class IncDSI(ContinualRetriever):
     def load(self, folder: Path) -> None:
         queries = self.settings.queries
         self._adopt(Tower.load(folder / "encoder", self.settings.encoder, self.context))
+        self._limit_queries(saved_limit(self.settings, folder))
         self._output = OutputRows.load(folder)
         self._generator = None
         if queries.generated:
