@@ -21,7 +21,7 @@ from baselines.dense.pairs import DensePair, labelled_dense_pairs
 from baselines.dense.passages import passages_of
 from baselines.dense.replay import ReplayMemory
 from baselines.dense.retriever import DenseRetriever, DenseSettings
-from harness.documents import Query
+from harness.documents import LabelledQuery, Query
 from harness.neural.training.budget import LAPTOP_BUDGET, estimated_total, filling_factor, session_budget
 from harness.neural.training.loop import SMOKE_TRAINING, UNREGULARISED_TRAINING, TrainingPhase
 from harness.neural.training.sampling import page_samplers
@@ -120,12 +120,12 @@ class MURR(DenseRetriever):
     def learn_base(self, session: Session, labels: Labels) -> None:
         super().learn_base(session, labels)
         self._memory = ReplayMemory()
-        self._memory.add(self._labelled_pairs(session, labels), session)
+        self._memory.add(self._labelled_pairs(session, labels.train), session)
 
     def learn(self, session: Session) -> None:
         carry_over(self._index, session)
         self._memory.follow(session)
-        labelled = self._labelled_pairs(session, session.labels) if session.labels else []
+        labelled = self._labelled_pairs(session, session.train_queries)
         if session.new or labelled:
             self._update(session, labelled)
         if self.settings.reindex:
@@ -162,8 +162,8 @@ class MURR(DenseRetriever):
     def _with_replay(self, tokens: float) -> float:
         return tokens * (1 + self.settings.replay)
 
-    def _labelled_pairs(self, session: Session, labels: Labels) -> list[DensePair]:
-        return list(labelled_dense_pairs(labels.train, session.corpus, self.settings.passages, negatives=0))
+    def _labelled_pairs(self, session: Session, queries: Sequence[LabelledQuery]) -> list[DensePair]:
+        return list(labelled_dense_pairs(queries, session.corpus, self.settings.passages, negatives=0))
 
     def _pseudo_pairs(self, session: Session, pages: Iterable[int], per_page: float) -> Iterator[DensePair]:
         """Sentences of each page, each with one of its indexed passages: if possible, one that lacks the sentence."""

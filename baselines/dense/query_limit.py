@@ -27,8 +27,11 @@ _SAMPLED_QUERIES = 2000
 class QueryLimits(Protocol):
     """Settings that have both limits."""
 
-    query_tokens: int
-    long_query_tokens: int | None
+    @property
+    def query_tokens(self) -> int: ...
+
+    @property
+    def long_query_tokens(self) -> int | None: ...
 
 
 def fitting_limit(

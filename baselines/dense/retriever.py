@@ -18,7 +18,7 @@ from baselines.dense.pretraining import PretrainingPairSettings, pretraining_den
 from baselines.dense.shards import Shard, embed_in_shards
 from baselines.lexical.lucene import require_lucene
 from harness._support.arrays import Ragged
-from harness.documents import Corpus, Query
+from harness.documents import Corpus, LabelledQuery, Query
 from harness.errors import DivergedError, UserError
 from harness.neural.training.loop import TrainingPhase, TrainingSettings
 from harness.neural.training.parallel import infer_in_parallel
@@ -100,7 +100,7 @@ class DenseRetriever(ContinualRetriever):
         if settings.pairs.tasks:
             corpus = session.outside[settings.pairs.corpus] if settings.pairs.corpus else session.corpus
             self._pretrain(session, corpus, corpus.current_numbers(), settings.pretraining)
-        self._finetune(session, labels)
+        self._finetune(session, labels.train)
         self._embed(session, session.new)
 
     def learn(self, session: Session) -> None:
@@ -109,9 +109,9 @@ class DenseRetriever(ContinualRetriever):
         if settings.pairs.tasks and settings.keep_pretraining and session.new:
             self._pretrain(session, session.corpus, session.new, settings.update)
             is_trained = True
-        if session.labels and session.labels.train:
+        if session.train_queries:
             if settings.finetuning.steps(per_epoch=1):
-                self._finetune(session, session.labels)
+                self._finetune(session, session.train_queries)
                 is_trained = True
             else:
                 self.context.reporter.notice("The settings skip fine-tuning, so later sessions' labels are not used.")
@@ -126,9 +126,9 @@ class DenseRetriever(ContinualRetriever):
     def _new_index(self) -> Index:
         return new_index(self.settings.index, self._encoder.passage.dimensions)
 
-    def _finetune(self, session: Session, labels: Labels) -> None:
+    def _finetune(self, session: Session, labelled: Sequence[LabelledQuery]) -> None:
         settings = self.settings
-        queries = self.context.reporter.track(labels.train, "Choosing passages")
+        queries = self.context.reporter.track(labelled, "Choosing passages")
         pairs = labelled_dense_pairs(
             queries,
             session.corpus,

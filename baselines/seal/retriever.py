@@ -17,7 +17,7 @@ from baselines.seal.spans import overlapping_spans
 from baselines.seal.suffix_array import Occurrences, SuffixArray
 from harness._support.arrays import Ragged, offsets_of
 from harness._support.iteration import chunks
-from harness.documents import Corpus, Query
+from harness.documents import Corpus, LabelledQuery, Query
 from harness.neural.batching import map_in_length_batches
 from harness.neural.devices import require_memory
 from harness.neural.fast.network import Network, network_of
@@ -135,17 +135,17 @@ class SEAL(ContinualRetriever):
         require_own_decoder(self.backbone.model, "seal")
         self._add_pages(session, old_pages=Ragged.of([]))
         if not self.settings.backbone.checkpoint:
-            self._finetune(session, labels)
+            self._finetune(session, labels.train)
         self._prepare_search()
 
     def learn(self, session: Session) -> None:
         self._add_pages(session, old_pages=_without_retired(self._index.pages, session.corpus))
-        if not session.labels or not session.labels.train:
+        if not session.train_queries:
             return
         if self.settings.backbone.checkpoint:
             self.context.reporter.notice("backbone.checkpoint is taken as it is, so later labels are not used.")
         else:
-            self._finetune(session, session.labels)
+            self._finetune(session, session.train_queries)
             self._prepare_search()
 
     def _add_pages(self, session: Session, old_pages: Ragged) -> None:
@@ -169,17 +169,17 @@ class SEAL(ContinualRetriever):
         marker = self.backbone.special_tokens.separator
         return Ragged.of([[*row, marker] for row in inputs.tolist()])
 
-    def _finetune(self, session: Session, labels: Labels) -> None:
+    def _finetune(self, session: Session, queries: Sequence[LabelledQuery]) -> None:
         settings = self.settings.finetuning
         with self.backbone.training() as model:
             phase = TrainingPhase.within(session, "finetuning", self.context)
-            examples = phase.spool(self._examples(session, labels))
+            examples = phase.spool(self._examples(session, queries))
             train(model, likelihood(model, settings), examples, settings, phase)
 
-    def _examples(self, session: Session, labels: Labels) -> Iterator[Examples]:
+    def _examples(self, session: Session, queries: Sequence[LabelledQuery]) -> Iterator[Examples]:
         """From each labelled query to its gold page's title, and to spans of that page."""
         random = np.random.default_rng(session.seed_for("spans"))
-        all_pairs = single_page_pairs(self.context.reporter.track(labels.train, "Drawing spans"))
+        all_pairs = single_page_pairs(self.context.reporter.track(queries, "Drawing spans"))
         for pairs in chunks(all_pairs, PAIRS_AT_ONCE):
             title_examples, _ = self.backbone.examples(pairs)
             yield title_examples

@@ -21,7 +21,6 @@ from harness.data.benchmarks.demo.named import demo_name
 from harness.data.benchmarks.named import NamedBenchmark
 from harness.data.catalog import Catalog, Data
 from harness.data.catalog_entry import Sample
-from harness.data.readers import reqa
 from harness.data.readers.folder import task_named
 from harness.data.readers.source import SESSION, ReadOptions
 from harness.data.split import SplitSettings
@@ -30,8 +29,6 @@ from harness.data.store import Manifest, Tally
 from harness.errors import UserError, require_known
 from harness.metrics import measures
 from harness.workspace import Workspace
-
-_USUAL_DEPTH = 10
 
 
 @dataclass(frozen=True, repr=False)
@@ -167,7 +164,8 @@ def prepare(
         date_format=date_format,
         encoding=_checked_encoding(encoding),
         metric=measures.canonical(metric) if metric else None,
-        depth=_depth_for(metric, depth, source),
+        depth=depth,
+        cutoff=measures.depth_needed(metric) if metric else None,
     )
 
     with showing_progress(reporter) as display:
@@ -194,15 +192,6 @@ def _checked_encoding(encoding: str | None) -> str | None:
     except (LookupError, ValueError) as error:
         raise UserError(f"Unknown encoding {encoding!r}. Name one such as cp1252 or latin-1.") from error
     return encoding
-
-
-def _depth_for(metric: str | None, depth: int | None, source: str) -> int | None:
-    """At least the metric's cut-off. None leaves the data's own depth, which a metric must never lower."""
-    if not metric:
-        return depth
-    cutoff = measures.depth_needed(metric) or 0
-    own_depth = reqa.DEPTH if Path(source).is_file() else _USUAL_DEPTH
-    return cutoff if cutoff > (depth or own_depth) else depth
 
 
 def _demo(pages: int | None, seed: int, out: Path | None, display: Reporter) -> str:

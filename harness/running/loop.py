@@ -91,7 +91,7 @@ class SessionLoop:
             notices = scoring_notices(judged, session, datasets, self._plan.depth, rankings)
             notices += shallow_part_notices(self._plan)
             notices += benchmark_notices(self._feed.benchmark, self._config.protocol.evaluation.queries, session)
-            notices += method_notices(self._config, stages.search, session)
+            notices += method_notices(self._config, stages.search, session, len(judged))
             yield session_result(session, stages, scores, len(judged), notices)
 
     def run_session(self, session: int) -> SessionStages:

@@ -25,9 +25,14 @@ def benchmark_notices(benchmark: Benchmark, queries: QuerySet, session: int) -> 
     return notices
 
 
-def method_notices(config: RunConfig, search: Stage, session: int) -> list[str]:
-    """Those that arise with `session`, after which the method searched in the stage `search`."""
+def method_notices(config: RunConfig, search: Stage, session: int, queries: int) -> list[str]:
+    """Those that arise with `session`, after which the method searched so many `queries` in the stage `search`."""
     notices = []
+    if session == 0 and search.manifest.journal.measures.get("truncated_queries", 0) > queries / 2:
+        notices.append(
+            f"{config.name} read only a part of most queries, which are longer than its limit of tokens. "
+            "With --dry-run, the same command lists that setting."
+        )
     if search.manifest.journal.measures.get(STALE_HITS):
         notices.append(
             f"{config.name} returned pages that had been edited or removed. Their current versions stand in for them, "

@@ -4,6 +4,7 @@ from harness.documents import Query
 from harness.errors import UserError
 from harness.retriever import Labels
 from tests.baselines.changing import WORDS, labelled, listening_retriever, sessions_of
+from tests.builders import make_run
 
 LONG = " ".join(WORDS)
 GROUPS = {"dpr": "encoder__", "murr": "encoder__", "incdsi": ""}
@@ -48,3 +49,9 @@ def test_otherwise_the_usual_limit_holds(method, texts, long_limit, tmp_path):
 def test_a_long_limit_beyond_the_model_is_refused(method, tmp_path):
     with pytest.raises(UserError, match="long_query_tokens"):
         trained(method, [LONG], 100_000, tmp_path)
+
+
+@pytest.mark.parametrize(("tokens", "is_noticed"), [(8, True), (96, False)])
+def test_a_run_that_cuts_most_queries_says_so(tokens, is_noticed, workspace):
+    record = make_run(workspace, "embedding", tokens=tokens, split__sessions=2).execute()
+    assert any("read only a part of most queries" in notice for notice in record.notices) == is_noticed

@@ -99,5 +99,6 @@ def test_a_squad_file_on_one_line_may_be_longer_than_a_record(tmp_path, workspac
 def test_a_metric_raises_the_depth_of_a_squad_file_and_never_lowers_it(metric, depth, tmp_path, workspace):
     file = tmp_path / "cats.json"
     file.write_text(json.dumps(squad()))
-    prepare(file, metric=metric, workspace=workspace.root)
-    assert make_run(workspace, "bm25", "cats").plan.depth == depth
+    for source in (file, "cats"):
+        prepare(source, metric=metric, workspace=workspace.root)
+        assert make_run(workspace, "bm25", "cats").plan.depth == depth

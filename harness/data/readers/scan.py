@@ -32,7 +32,8 @@ def scan(path: Path, options: ReadOptions) -> Source:
             f"{path} has no pages. Add knowledgesource.jsonl in KILT's format, or a table named corpus or documents "
             "(.jsonl, .csv, .tsv or .parquet, or a folder of them), or name one: harness data prepare --documents FILE."
         )
-    return replace(source, options=options, metric=options.metric or source.metric, depth=options.depth or source.depth)
+    depth = max(options.depth or source.depth, options.cutoff or 0)
+    return replace(source, options=options, metric=options.metric or source.metric, depth=depth)
 
 
 def holds_pages(path: Path, options: ReadOptions) -> bool:

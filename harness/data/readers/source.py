@@ -25,7 +25,10 @@ _RELEASED_OPTIONS = ("files", "columns", "sessions", "date_format", "encoding", 
 
 
 class ReadOptions(BaseModel, frozen=True):
-    """How the user wants their files read. `files` and `columns` are by role; `metric` and `depth` fit any layout."""
+    """How the user wants their files read.
+
+    `files` and `columns` are by role. `metric`, `depth` and the metric's `cutoff` fit any layout.
+    """
 
     files: dict[str, Path] = {}
     columns: dict[str, str] = {}
@@ -35,10 +38,11 @@ class ReadOptions(BaseModel, frozen=True):
     task: Task | None = None
     metric: str | None = None
     depth: int | None = None
+    cutoff: int | None = None
 
     def for_tables(self) -> list[str]:
         """The names of the options that are set and that only plain tables take."""
-        return list(self.model_dump(exclude_defaults=True, exclude={"metric", "depth"}))
+        return list(self.model_dump(exclude_defaults=True, exclude={"metric", "depth", "cutoff"}))
 
 
 @dataclass(frozen=True)
