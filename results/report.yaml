@@ -7,7 +7,7 @@ tables:
     benchmarks:
       - {benchmark: attack, name: attack}
       - {benchmark: wiki-tasks, name: wiki-tasks}
-      - {benchmark: tomt-movies, name: tomt-movies, columns: [final]}
+      - {benchmark: tomt-movies, name: tomt-movies}
     columns: [final, final_new]
     rows: [bm25, fusion, rerank, incdsi, murr, dpr, CorpusBrain++, Relabel, Graft 2 (hybrid)]
     reference: bm25
@@ -30,11 +30,20 @@ tables:
     reference: incdsi
     note: none
 
+  tomt_movies:
+    caption: nDCG@10 (%) on tomt-movies. ▲ and ▼ are against DPR.
+    benchmarks: [tomt-movies]
+    columns: [final, final_old, final_new, ap, fwt, train_minutes, storage_mb]
+    rows: [bm25, embedding, fusion, rerank, dpr, Graft 2 (hybrid)]
+    reference: dpr
+    note: none
+
   graft2:
     caption: Final (%) of Graft 2's ablations, and its difference from the whole method's.
     benchmarks:
       - {benchmark: attack, name: attack}
       - {benchmark: wiki-tasks, name: wiki-tasks}
+      - {benchmark: tomt-movies, name: tomt-movies}
     columns: [final, {measure: final, difference: true}]
     rows:
       - Graft 2 (hybrid)
