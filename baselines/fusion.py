@@ -56,12 +56,20 @@ class Fusion(ContinualRetriever):
 
     display_name = "Fusion"
     table_order = 42
-    ablation_names: ClassVar = {"min_max": "Fusion (min-max)", "z_score": "Fusion (z-scores)"}
+    ablation_names: ClassVar = {
+        "min_max": "Fusion (min-max)",
+        "z_score": "Fusion (z-scores)",
+        "with_dpr": "Fusion with DPR",
+    }
 
     parts: ClassVar = {"first": Part("bm25", depth=100), "second": Part("embedding", depth=100)}
     settings_type = FusionSettings
     recipe = Recipe("fusion", 1)
-    ablations: ClassVar = {"min_max": {"rule": "min_max"}, "z_score": {"rule": "z_score"}}
+    ablations: ClassVar = {
+        "min_max": {"rule": "min_max"},
+        "z_score": {"rule": "z_score"},
+        "with_dpr": {"second.method": "dpr"},
+    }
     space: ClassVar = {"rule": Choice("reciprocal_rank", "min_max", "z_score"), "weight": Range(0.1, 0.9)}
     citation = """
         @inproceedings{cormack2009rrf,
