@@ -9,7 +9,7 @@ tables:
       - {benchmark: wiki-tasks, name: wiki-tasks}
       - {benchmark: tomt-movies, name: tomt-movies}
     columns: [final, final_new]
-    rows: [bm25, fusion, rerank, incdsi, murr, dpr, CorpusBrain++, Relabel, Graft 2 (hybrid)]
+    rows: [bm25, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, CorpusBrain++, Relabel, Graft 2 (hybrid)]
     reference: bm25
     marks: none
     note: none
@@ -18,7 +18,7 @@ tables:
     caption: nDCG@10 (%) on attack. ▲ and ▼ are against DPR.
     benchmarks: [attack]
     columns: &columns [final, final_old, final_new, drift, ap, fwt, train_minutes, storage_mb]
-    rows: [title_match, bm25, embedding, fusion, rerank, incdsi, murr, dpr, Relabel, Graft 2 (hybrid)]
+    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, Relabel, Graft 2 (hybrid)]
     reference: dpr
     note: none
 
@@ -26,16 +26,16 @@ tables:
     caption: R-precision (%) on wiki-tasks. ▲ and ▼ are against IncDSI.
     benchmarks: [wiki-tasks]
     columns: *columns
-    rows: [title_match, bm25, embedding, fusion, rerank, incdsi, murr, dpr, direct, CorpusBrain++, Graft 2 (hybrid)]
+    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, direct, CorpusBrain++, Graft 2 (hybrid)]
     reference: incdsi
     note: none
 
   tomt_movies:
-    caption: nDCG@10 (%) on tomt-movies. ▲ and ▼ are against DPR.
+    caption: nDCG@10 (%) on tomt-movies. ▲ and ▼ are against fusion with DPR.
     benchmarks: [tomt-movies]
     columns: [final, final_old, final_new, ap, fwt, train_minutes, storage_mb]
-    rows: [bm25, embedding, fusion, rerank, dpr, Graft 2 (hybrid)]
-    reference: dpr
+    rows: [bm25, embedding, Fusion, rerank, dpr, fusion/with_dpr, Graft 2 (hybrid)]
+    reference: fusion/with_dpr
     note: none
 
   graft2:

@@ -195,7 +195,7 @@ def _records(
 def _published_beside(folders: list[Path], workspace: Workspace, display: Reporter) -> list[Path]:
     """The folders of the published runs that can stand in one table with any of these.
 
-    A method's ablations come only if it is among them.
+    A method's ablations come only if it is among them, or if they are baselines in their own right.
     """
 
     def setup(record: RunRecord) -> tuple[ComparisonKey, int]:
@@ -204,7 +204,7 @@ def _published_beside(folders: list[Path], workspace: Workspace, display: Report
     own = [repeat.record for repeat in Runs.read(folders).repeats]
     own_setups = set(map(setup, own))
     own_methods = {record.method for record in own}
-    published = [run for run in published_runs() if run.record.ablation is None or run.record.method in own_methods]
+    published = [run for run in published_runs() if run.is_main_row or run.record.method in own_methods]
     comparable = [run for run in published if setup(run.record) in own_setups]
     if not comparable:
         names = ", ".join(dict.fromkeys(run.record.data.name for run in published))

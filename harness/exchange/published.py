@@ -29,12 +29,18 @@ FOLDER = Path(__file__).with_name("published_runs")
 SUFFIX = ".jsonl.xz"
 
 _ROUNDING_ERROR = 1e-6
+_BASELINE_ABLATIONS = {("fusion", "with_dpr")}
 
 
 @dataclass(frozen=True)
 class PublishedRun:
     record: RunRecord
     file: Path
+
+    @property
+    def is_main_row(self) -> bool:
+        """Whether it is a whole method, or an ablation so strong that no comparison should lack it."""
+        return self.record.ablation is None or (self.record.method, self.record.ablation) in _BASELINE_ABLATIONS
 
     def open_data(self, catalog: Catalog) -> str:
         """Fetch its benchmark if need be, and return what `--data` takes for it."""

@@ -18,7 +18,7 @@ from reports.rows import Repeat
 def test_the_package_ships_the_runs_in_results_and_stays_small():
     files = sorted(published.FOLDER.iterdir())
     assert {file: lzma.decompress(file.read_bytes()) for file in files} == packed_runs(), "run `make results`"
-    assert 0 < sum(file.stat().st_size for file in files) < 8.5e6  # of the wheel's 10 MB
+    assert 0 < sum(file.stat().st_size for file in files) < 9.15e6  # of the wheel's 10 MB, where code takes 0.83
 
 
 @pytest.fixture
@@ -110,3 +110,10 @@ def test_a_published_runs_drift_under_another_metric_is_not_guessed_without_scor
     )
     assert whole.drift_undecided > 0 and packed.drift is None
     assert (packed.final, packed.bwt) == (whole.final, whole.bwt)
+
+
+def test_no_baseline_that_beats_the_main_rows_is_kept_out_of_a_report():
+    runs = [run for run in published.published_runs() if run.record.method != "graft2"]
+    for name in {run.record.data.name for run in runs}:
+        best = max((run for run in runs if run.record.data.name == name), key=lambda run: run.record.summary().final)
+        assert best.is_main_row, best.record.id
