@@ -12,13 +12,13 @@ from torch.nn import functional
 
 from baselines.dense.pairs import DensePair
 from baselines.dense.passages import Passage
-from baselines.dense.query_limit import LongQueryTokens, fitting_limit, save_limit, saved_limit
+from baselines.dense.query_limit import LongQueryTokens, QueryLimit
 from baselines.dense.towers import BERT_BASE, Tower, TowerSettings
 from harness._support.arrays import Ragged
 from harness._support.iteration import chunks
 from harness._support.process_group import ProcessGroup
 from harness._support.reporter import Reporter
-from harness.documents import LabelledQuery, Query
+from harness.documents import Query
 from harness.errors import UserError
 from harness.neural.pretrained import require_positions
 from harness.neural.prompts import NO_PROMPTS, PROMPTED_MODEL, Prompts, PromptSettings
@@ -132,26 +132,13 @@ class DualEncoder(nn.Module):
                 f"The query tower gives {query.dimensions} dimensions and the passage tower {passage.dimensions}. "
                 "Name models that belong together, or set encoder.dimensions."
             )
-        require_positions(query.body, settings.query_tokens, "encoder.query_tokens")
+        self.query_limit = QueryLimit(query, settings, "encoder.", prompts.query)
         require_positions(passage.body, passage_tokens, "passages.tokens")
         self.query = query
         self.passage = passage
         self._settings = settings
         self._prompts = prompts
-        self._limit_queries(settings.query_tokens)
         self._passage_tokeniser = InputTokeniser(passage.tokenizer, passage_tokens, prompt=prompts.page)
-
-    def _limit_queries(self, tokens: int) -> None:
-        self._query_tokens = tokens
-        self._query_tokeniser = InputTokeniser(
-            self.query.tokenizer, tokens, short_markers=self._settings.short_markers, prompt=self._prompts.query
-        )
-
-    def make_room_for(self, queries: Sequence[LabelledQuery], reporter: Reporter) -> None:
-        """From now on read `long_query_tokens` of a query, if most of these are too long otherwise."""
-        tokens = fitting_limit(self._settings, self._query_tokeniser, queries, reporter)
-        require_positions(self.query.body, tokens, "encoder.long_query_tokens")
-        self._limit_queries(tokens)
 
     @classmethod
     def start(cls, settings: EncoderSettings, passage_tokens: int, context: Context, seed: int) -> Self:
@@ -169,18 +156,18 @@ class DualEncoder(nn.Module):
         is_shared = not (folder / "query").exists()
         query = passage if is_shared else Tower.load(folder / "query", settings, context)
         encoder = cls(query, passage, settings, passage_tokens, Prompts.load(folder))
-        encoder._limit_queries(saved_limit(settings, folder))
+        encoder.query_limit.load(folder)
         return encoder
 
     def save(self, folder: Path) -> None:
         self.passage.save(folder / "passage")
         self._prompts.save(folder)
-        save_limit(self._query_tokens, self._settings, folder)
+        self.query_limit.save(folder)
         if self.query is not self.passage:
             self.query.save(folder / "query")
 
     def query_vectors(self, queries: Sequence[Query], reporter: Reporter) -> np.ndarray:
-        tokens = self._query_tokeniser.queries(queries, reporter)
+        tokens = self.query_limit.tokeniser.queries(queries, reporter)
         return self.query.vectors(tokens, precise=True)
 
     def passage_tokens(self, passages: Sequence[Passage]) -> list[list[int]]:
@@ -222,7 +209,7 @@ class DualEncoder(nn.Module):
                 pair.positive.page, pair.positive.part, pair.relevant, negative_pages, positive_tokens, negative_tokens
             )
             targets.append(target.pack())
-        sources = self._query_tokeniser.queries([pair.query for pair in pairs], Reporter())
+        sources = self.query_limit.tokeniser.queries([pair.query for pair in pairs], Reporter())
         return Examples(sources, Ragged.of(targets), Ragged.of([[pair.positive.page] for pair in pairs]))
 
     def count_tokens(self, pairs: Iterable[DensePair]) -> int:

@@ -10,9 +10,11 @@ from typing import Annotated, Protocol
 
 from pydantic import Field
 
+from baselines.dense.towers import Tower
 from harness._support.iteration import evenly_spaced
 from harness._support.reporter import Reporter
 from harness.documents import LabelledQuery
+from harness.neural.pretrained import require_positions
 from harness.neural.tokenising import InputTokeniser
 from harness.settings import OPT_IN
 
@@ -24,8 +26,8 @@ _FILE = "query_tokens.txt"
 _SAMPLED_QUERIES = 2000
 
 
-class QueryLimits(Protocol):
-    """Settings that have both limits."""
+class QuerySettings(Protocol):
+    """The settings that say how a query is read."""
 
     @property
     def query_tokens(self) -> int: ...
@@ -33,28 +35,48 @@ class QueryLimits(Protocol):
     @property
     def long_query_tokens(self) -> int | None: ...
 
-
-def fitting_limit(
-    limits: QueryLimits, usual: InputTokeniser, queries: Sequence[LabelledQuery], reporter: Reporter
-) -> int:
-    """The long limit, if there is one and the `usual` tokeniser cuts most of the queries."""
-    if limits.long_query_tokens is None or limits.long_query_tokens <= limits.query_tokens:
-        return limits.query_tokens
-    texts = [query.text for query in evenly_spaced(queries, _SAMPLED_QUERIES)]
-    if usual.inputs(texts).truncated <= len(texts) / 2:
-        return limits.query_tokens
-    reporter.notice(
-        f"Most labelled queries have more than {limits.query_tokens} tokens, so up to {limits.long_query_tokens} "
-        "are read. To keep the short limit, set long_query_tokens to null."
-    )
-    return limits.long_query_tokens
+    @property
+    def short_markers(self) -> bool: ...
 
 
-def save_limit(tokens: int, limits: QueryLimits, folder: Path) -> None:
-    if tokens != limits.query_tokens:
-        (folder / _FILE).write_text(str(tokens))
+class QueryLimit:
+    """The `tokeniser` of an encoder's queries, which starts with the usual limit and may move to the long one.
 
+    `group` is what stands before the two settings' names, such as `encoder.`.
+    """
 
-def saved_limit(limits: QueryLimits, folder: Path) -> int:
-    file = folder / _FILE
-    return int(file.read_text()) if file.exists() else limits.query_tokens
+    def __init__(self, tower: Tower, settings: QuerySettings, group: str = "", prompt: str = "") -> None:
+        self._tower = tower
+        self._settings = settings
+        self._group = group
+        self._prompt = prompt
+        self._limit_to(settings.query_tokens, "query_tokens")
+
+    def _limit_to(self, tokens: int, setting: str) -> None:
+        require_positions(self._tower.body, tokens, self._group + setting)
+        self._tokens = tokens
+        self.tokeniser = InputTokeniser(
+            self._tower.tokenizer, tokens, short_markers=self._settings.short_markers, prompt=self._prompt
+        )
+
+    def make_room_for(self, queries: Sequence[LabelledQuery], reporter: Reporter) -> None:
+        """Move to the long limit, if there is one and the usual one cuts most of the queries."""
+        usual = self._settings.query_tokens
+        long = self._settings.long_query_tokens
+        if long is None or long <= usual:
+            return
+        texts = [query.text for query in evenly_spaced(queries, _SAMPLED_QUERIES)]
+        if self.tokeniser.inputs(texts).truncated > len(texts) / 2:
+            reporter.notice(
+                f"Most labelled queries have more than {usual} tokens, so up to {long} are read. "
+                "To keep the short limit, set long_query_tokens to null."
+            )
+            self._limit_to(long, "long_query_tokens")
+
+    def save(self, folder: Path) -> None:
+        if self._tokens != self._settings.query_tokens:
+            (folder / _FILE).write_text(str(self._tokens))
+
+    def load(self, folder: Path) -> None:
+        if (folder / _FILE).exists():
+            self._limit_to(int((folder / _FILE).read_text()), "long_query_tokens")

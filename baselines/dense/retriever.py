@@ -95,7 +95,7 @@ class DenseRetriever(ContinualRetriever):
         settings = self.settings
         seed = session.seed_for("weights")
         self._encoder = DualEncoder.start(settings.encoder, settings.passages.tokens, self.context, seed)
-        self._encoder.make_room_for(labels.train, self.context.reporter)
+        self._encoder.query_limit.make_room_for(labels.train, self.context.reporter)
         self._index = self._new_index()  # now, so that a wrong factory string fails before training
         if settings.pairs.tasks:
             corpus = session.outside[settings.pairs.corpus] if settings.pairs.corpus else session.corpus

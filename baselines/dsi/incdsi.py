@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from baselines.dense.query_cache import QueryCache
-from baselines.dense.query_limit import LongQueryTokens, fitting_limit, save_limit, saved_limit
+from baselines.dense.query_limit import LongQueryTokens, QueryLimit
 from baselines.dense.towers import Tower, TowerSettings
 from baselines.dsi.indexing_accuracy import log_indexing_accuracy
 from baselines.dsi.page_queries import PageQuerySettings, fit_generator, page_queries
@@ -24,11 +24,11 @@ from baselines.dsi.row_insertion import InsertionSettings, OutputRows
 from baselines.dsi.settings import SMOKE
 from harness._support.arrays import Ragged
 from harness._support.iteration import chunks
-from harness.documents import LabelledQuery, Query
+from harness.documents import Query
 from harness.neural.devices import pick_device, require_memory
 from harness.neural.generative.backbone import PAIRS_AT_ONCE
 from harness.neural.generative.query_generator import QueryGenerator
-from harness.neural.pretrained import model_width, require_positions
+from harness.neural.pretrained import model_width
 from harness.neural.tokenising import InputTokeniser
 from harness.neural.training.examples import Examples
 from harness.neural.training.loop import (
@@ -133,7 +133,7 @@ class IncDSI(ContinualRetriever):
     def learn_base(self, session: Session, labels: Labels) -> None:
         self._generator = fit_generator(session, labels, self.settings.queries, self.context)
         self._adopt(Tower.start(self.settings.encoder, self.context, session.seed_for("weights")))
-        self._make_room_for(labels.train)
+        self._query_limit.make_room_for(labels.train, self.context.reporter)
         phase = TrainingPhase.within(session, "indexing", self.context)
         examples = self._spooled_queries(session, single_page_pairs(labels.train), phase)
         rows = self._train(session, examples, phase)
@@ -141,27 +141,16 @@ class IncDSI(ContinualRetriever):
         self._log_indexing_accuracy(session)
 
     def _adopt(self, tower: Tower) -> None:
-        settings = self.settings
-        require_positions(tower.body, settings.query_tokens, "query_tokens")
         self._tower = tower
-        self._limit_queries(settings.query_tokens)
+        self._query_limit = QueryLimit(tower, self.settings)
         self._opening_tokeniser = InputTokeniser(tower.tokenizer, _OPENING_TOKENS)
         self._queries = QueryCache(self._encode_queries)
-
-    def _make_room_for(self, queries: Sequence[LabelledQuery]) -> None:
-        tokens = fitting_limit(self.settings, self._tokeniser, queries, self.context.reporter)
-        require_positions(self._tower.body, tokens, "long_query_tokens")
-        self._limit_queries(tokens)
-
-    def _limit_queries(self, tokens: int) -> None:
-        self._query_tokens = tokens
-        self._tokeniser = InputTokeniser(self._tower.tokenizer, tokens, short_markers=self.settings.short_markers)
 
     def _spooled_queries(self, session: Session, labelled: Iterable[Pair], phase: TrainingPhase) -> Examples:
         """The real queries, and those that are made for the new pages. Each has its page's number as its target."""
 
         def tokenised(pairs: Sequence[Pair]) -> Examples:
-            encoded = self._tokeniser.inputs([pair.text for pair in pairs], [pair.focus for pair in pairs])
+            encoded = self._query_limit.tokeniser.inputs([pair.text for pair in pairs], [pair.focus for pair in pairs])
             pages = Ragged.of([pair.pages for pair in pairs])
             return Examples(Ragged.of(encoded.tokens), pages, pages)
 
@@ -225,14 +214,14 @@ class IncDSI(ContinualRetriever):
         log_indexing_accuracy(session, search_openings, self.context.reporter)
 
     def _encode_queries(self, queries: Sequence[Query]) -> np.ndarray:
-        return self._tower.vectors(self._tokeniser.queries(queries, self.context.reporter), precise=True)
+        return self._tower.vectors(self._query_limit.tokeniser.queries(queries, self.context.reporter), precise=True)
 
     def search(self, queries: Sequence[Query], k: int) -> Sequence[Ranking]:
         return self._output.search(self._queries.vectors(queries), k) if queries else []
 
     def save(self, folder: Path) -> None:
         self._tower.save(folder / "encoder")
-        save_limit(self._query_tokens, self.settings, folder)
+        self._query_limit.save(folder)
         self._output.save(folder)
         if self._generator is not None:
             self._generator.save(folder / "generator")
@@ -240,7 +229,7 @@ class IncDSI(ContinualRetriever):
     def load(self, folder: Path) -> None:
         queries = self.settings.queries
         self._adopt(Tower.load(folder / "encoder", self.settings.encoder, self.context))
-        self._limit_queries(saved_limit(self.settings, folder))
+        self._query_limit.load(folder)
         self._output = OutputRows.load(folder)
         self._generator = None
         if queries.generated:
