@@ -16,14 +16,18 @@ _MOST_TOKENS_PER_WORD = 4
 
 
 def session_budget(budget: int | None, corpus: Corpus, pages: Sequence[int]) -> float | None:
-    """The tokens to spend on `pages`: the budget, unless that is over four for each of their words."""
+    """The tokens to spend on `pages`: the budget, unless that is over four for each of their words.
+
+    A budget above the laptop's raises that limit in proportion, or asking for more would change nothing.
+    """
     if budget is None:
         return None
 
     def count_words(sample: Sequence[int]) -> int:
         return sum(len(corpus[page].title.split()) + len(corpus[page].text.split()) for page in sample)
 
-    return min(budget, _MOST_TOKENS_PER_WORD * estimated_total(count_words, pages))
+    tokens_per_word = _MOST_TOKENS_PER_WORD * max(1, budget / LAPTOP_BUDGET)
+    return min(budget, tokens_per_word * estimated_total(count_words, pages))
 
 
 def estimated_total(count: Callable[[Sequence[int]], float], pages: Sequence[int]) -> float:
