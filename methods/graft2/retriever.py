@@ -39,12 +39,13 @@ class Graft2(ContinualRetriever):
     ablation_names: ClassVar = {
         "no_lexical": "Graft 2 −BM25",
         "no_classifier": "Graft 2 −Classifier",
-        "no_links": "Graft 2 −Links",
-        "no_demand": "Graft 2 −Demand",
+        "no_listed": "Graft 2 −Listed",
         "no_votes": "Graft 2 −Votes",
         "no_heirs": "Graft 2 −Heirs",
         "no_hold_out": "Graft 2 −Held-out pages",
         "with_names": "Graft 2 +Names",
+        "with_links": "Graft 2 +Links",
+        "with_demand": "Graft 2 +Demand",
     }
 
     parts: ClassVar = {
@@ -59,12 +60,13 @@ class Graft2(ContinualRetriever):
     ablations: ClassVar = {
         "no_lexical": {"signals.lexical": False},
         "no_classifier": {"signals.classifier": False},
-        "no_links": {"signals.links": False},
-        "no_demand": {"signals.demand": False},
+        "no_listed": {"signals.listed": False},
         "no_votes": {"signals.votes": False},
         "no_heirs": {"heir_similarity": None},
         "no_hold_out": {"held_out": 0},
         "with_names": {"signals.names": True},
+        "with_links": {"signals.links": True},
+        "with_demand": {"signals.demand": True},
     }
     space: ClassVar = {"heir_similarity": Range(0.1, 0.5), "held_out": Range(0.1, 0.7), "voters": Choice(5, 10, 20)}
 

@@ -12,9 +12,10 @@ class SignalSettings(Settings):
 
     lexical: bool = Field(True, description="Its score from the lexical part")
     classifier: bool = Field(True, description="Its score from the classifier part")
+    listed: bool = Field(True, description="Whether it is in the dense and in the lexical part's ranking at all")
     names: bool = Field(False, description="Whether the query calls it by one of its names")
-    links: bool = Field(True, description="How many pages link to it")
-    demand: bool = Field(True, description="How many labelled queries ask for it")
+    links: bool = Field(False, description="How many pages link to it")
+    demand: bool = Field(False, description="How many labelled queries ask for it")
     votes: bool = Field(True, description="Whether the nearest labelled queries ask for it")
 
 

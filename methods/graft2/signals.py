@@ -60,6 +60,10 @@ def scores_in(ranking: Ranking, pages: np.ndarray) -> np.ndarray:
     return _looked_up(scores, pages, lowest if len(ranking) >= PART_DEPTH else min(lowest, 0))
 
 
+def _is_listed(ranking: Ranking, pages: np.ndarray) -> np.ndarray:
+    return np.isin(pages, [hit.page for hit in ranking]).astype(float)
+
+
 def _looked_up(values: Mapping[int, float], pages: np.ndarray, default: float = 0) -> np.ndarray:
     return np.array([values.get(page, default) for page in pages.tolist()], float)
 
@@ -95,6 +99,9 @@ def _candidates(
         signals["lexical"] = lexical / (np.abs(lexical).max(initial=0) or 1)
     if uses.classifier:
         signals["classifier"] = scores_in(retrieved.classifier, pages)
+    if uses.listed:  # an unlisted page scores as the last, and these weights learn how far below that it lies
+        signals["dense_listed"] = _is_listed(retrieved.dense, pages)
+        signals["lexical_listed"] = _is_listed(retrieved.lexical, pages)
     if uses.names:
         signals["named"] = np.isin(pages, list(named)).astype(float)
         signals["name_evidence"] = _looked_up(named, pages).clip(0)

@@ -6,12 +6,13 @@ from sklearn.linear_model import LogisticRegression
 
 from harness.documents import Query, Task
 from harness.retriever import Context, Hit, Labels
+from methods.graft.name_index import NameIndex
 from methods.graft2 import ranker
 from methods.graft2.heirs import heirs_of
 from methods.graft2.labels import LabelBook, focus_words
 from methods.graft2.retriever import Graft2
 from methods.graft2.settings import Graft2Settings
-from methods.graft2.signals import PART_DEPTH, Candidates, scores_in
+from methods.graft2.signals import PART_DEPTH, Candidates, Knowledge, Retrieved, candidates_of, scores_in
 from tests.baselines.changing import labelled, played, random_sessions, sessions_of
 from tests.doubles import Listener, pages_of
 
@@ -74,6 +75,15 @@ def test_a_page_that_a_ranking_lacks_scores_no_higher_than_any_in_it():
     assert [scores_in(ranking, absent)[0] for ranking in (full, full[:1], [Hit(0, -3.0)], [])] == [101, 0, -3, 0]
 
 
+def test_a_page_that_ties_with_a_rankings_last_is_told_from_one_that_is_not_in_it():
+    dense = [Hit(page, 1.0) for page in range(PART_DEPTH)]
+    retrieved = Retrieved(Query("owl"), dense, lexical=[Hit(0, 2.0), Hit(PART_DEPTH, 1.0)], classifier=[])
+    known = Knowledge(LabelBook(), NameIndex(), np.zeros(0), np.zeros(PART_DEPTH + 1, bool))
+    [candidates] = candidates_of([retrieved], known, Graft2Settings())
+    last_two = {name: values[-2:].tolist() for name, values in candidates.signals.items()}
+    assert (last_two["dense"], last_two["dense_listed"], last_two["lexical_listed"]) == ([1, 1], [1, 0], [0, 1])
+
+
 def test_with_two_candidates_the_weights_are_those_of_logistic_regression(monkeypatch):
     monkeypatch.setattr(ranker, "_PENALTY", 0)
     random = np.random.default_rng(0)
@@ -125,7 +135,7 @@ def test_a_new_page_is_not_blamed_for_having_no_labels(held_out, first):
     pages = {f"page{number}": (f"Title{number}", "Words") for number in range(40)}
     queries = [labelled(f"query{number}", number + 1) for number in range(20)]
     sessions = sessions_of({"bird": BASE["bird"]} | pages, {"moon": SPLIT["moon"]})
-    retriever, _ = graft2_after(sessions, Labels(queries, queries), held_out=held_out)
+    retriever, _ = graft2_after(sessions, Labels(queries, queries), held_out=held_out, signals={"demand": True})
     [ranking] = retriever.search([Query("unheard of")], 50)
     ids = [sessions[-1].corpus[hit.page].id for hit in ranking]
     assert min("moon", "bird", key=ids.index) == first  # neither has a label, but only the old one could have had
