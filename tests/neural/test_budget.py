@@ -7,6 +7,7 @@ from harness._support.arrays import Ragged
 from harness.api.arguments import chosen_values, config_and_label
 from harness.config import resolve
 from harness.documents import LabelledQuery, Provenance, Task
+from harness.neural.training.budget import session_budget
 from harness.neural.training.examples import Examples
 from harness.neural.training.loop import TrainingSettings
 from harness.neural.training.schedule import Schedule
@@ -67,6 +68,12 @@ def test_every_method_spends_the_same_tokens_on_few_pages_and_on_many(method, ne
     assert spent == pytest.approx(5000, rel=0.2)
     reached = [value for name, value in heard.measures.items() if name.endswith("/new_pages_targeted")]
     assert (min(reached) == 1) == (new_pages == 6)
+
+
+@pytest.mark.parametrize(("budget", "tokens"), [(20, 20), (50_000, 40), (200_000, 40), (800_000, 160)])
+def test_a_small_session_gets_four_tokens_a_word_and_more_under_a_larger_budget(budget, tokens):
+    ten_words = ListCorpus.of(("Page", "word " * 9))
+    assert session_budget(budget, ten_words, range(1)) == tokens
 
 
 def test_laptop_gives_them_one_budget_and_paper_spreads_its_capped_steps():
