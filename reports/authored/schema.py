@@ -166,6 +166,7 @@ class BenchmarkEntry(FileSection):
 class TableEntry(FileSection):
     benchmarks: Annotated[list[Annotated[BenchmarkEntry, _short_for("benchmark")]], BeforeValidator(as_list)] = []
     rows: Rows = []
+    seeds: Annotated[list[NonNegativeInt], BeforeValidator(as_list)] = []
     columns: Columns = [ColumnEntry(measure=name) for name in ("final", "ap", "bwt", "fwt")]
     metric: Metric | None = None
     reference: str | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from harness._support.file_schema import Place, at
 from harness.errors import UserError, unknown
@@ -61,6 +62,25 @@ def lines_of(entries: Sequence[RowEntry], comparisons: Sequence[Comparison]) -> 
                 raise UserError(f"{entry.row[0]!r} is a row that is listed already. Remove one of the two.")
         lines.append(Line(entry, rows, section, heading))
     return lines
+
+
+def with_seeds(line: Line, seeds: Sequence[int], comparisons: Sequence[Comparison]) -> Line:
+    """The line with only the runs of these training seeds, which each of its rows must have on every split."""
+    rows = []
+    for row, comparison in zip(line.rows, comparisons, strict=True):
+        rows.append(row and _row_with_seeds(row, seeds, comparison))
+    return replace(line, rows=rows)
+
+
+def _row_with_seeds(row: Row, seeds: Sequence[int], comparison: Comparison) -> Row:
+    present = {(repeat.split_seed, repeat.seed) for repeat in row.repeats}
+    for split_seed, seed in product(comparison.split_seeds, seeds):
+        if (split_seed, seed) not in present:
+            raise UserError(
+                f"{row.name} has no run with seed {seed} on split {split_seed} of {comparison.data_name}. "
+                "Run it, or leave out that row or that seed."
+            )
+    return replace(row, repeats=[repeat for repeat in row.repeats if repeat.seed in seeds])
 
 
 def line_named(name: str, lines: Sequence[Line]) -> Line:

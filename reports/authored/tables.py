@@ -9,7 +9,7 @@ from harness.errors import UserError
 from reports.analysis import default_reference, marks_note
 from reports.authored.columns import Block, ColumnFiller
 from reports.authored.schema import BenchmarkEntry, TableEntry
-from reports.authored.selection import Line, comparison_named, line_named, lines_of
+from reports.authored.selection import Line, comparison_named, line_named, lines_of, with_seeds
 from reports.comparison import Comparison
 from reports.names import key_of
 from reports.rows import Row
@@ -36,6 +36,9 @@ class OwnTable:
             with at("benchmarks", position) if entry.benchmarks else at("benchmarks"):
                 self._comparisons.append(comparison_named(benchmark.benchmark, comparisons))
         self._lines = lines_of(entry.rows, self._comparisons)
+        if entry.seeds:
+            with at("seeds"):
+                self._lines = [with_seeds(line, entry.seeds, self._comparisons) for line in self._lines]
         with at("reference"):
             self._reference = self._reference_line()
         self._is_tested = entry.marks != "none" and len(self._lines) > 1

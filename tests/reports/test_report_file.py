@@ -63,6 +63,19 @@ def test_a_column_is_any_measure_of_any_metric_on_any_task_or_a_cost(runs):
     assert [cell.value for cell in line[1:]] == pytest.approx([*expected, *record.summary().vp])
 
 
+def test_a_table_can_keep_to_seeds_that_all_its_rows_have(finished):
+    runs = [finished("bm25"), finished("bm25", seed=1), finished("title_match")]
+    has_spread = [
+        lines_of(table_of(runs, rows=["bm25"], **entry))[0][1].spread is not None for entry in ({}, {"seeds": [1]})
+    ]
+    assert has_spread == [True, False]
+    [line] = lines_of(table_of(runs, rows=["bm25"], seeds=[1], columns="train_minutes"))
+    assert line[1].value == pytest.approx(sum(cost.train_seconds for cost in runs[1].record.costs) / 60)
+    assert "One seed per row." in table_of(runs, seeds=[0]).legend
+    with pytest.raises(UserError, match="Title match has no run with seed 1 on split 0 of demo"):
+        table_of(runs, seeds=[0, 1])
+
+
 def test_the_best_and_the_second_are_those_of_the_whole_table(runs):
     rows = [["title_match", "BM25"], ["Saturated"]]
     table = table_of(runs, rows=rows, columns=["final"], underline_second=True, decimals=1, marks="none")
