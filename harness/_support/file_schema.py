@@ -83,8 +83,10 @@ def normal_key(key: str) -> str:
 
 
 def as_list(value: Any) -> Any:
-    """`0,1,2` means the same as `[0, 1, 2]`."""
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+    """`0,1,2` means the same as `[0, 1, 2]`, and `0` as `[0]`."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return [value] if isinstance(value, int) else value
 
 
 def _line_of(place: Place, path: Path) -> int | None:

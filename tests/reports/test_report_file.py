@@ -69,7 +69,7 @@ def test_a_table_can_keep_to_seeds_that_all_its_rows_have(finished):
         lines_of(table_of(runs, rows=["bm25"], **entry))[0][1].spread is not None for entry in ({}, {"seeds": [1]})
     ]
     assert has_spread == [True, False]
-    [line] = lines_of(table_of(runs, rows=["bm25"], seeds=[1], columns="train_minutes"))
+    [line] = lines_of(table_of(runs, rows=["bm25"], seeds=1, columns="train_minutes"))
     assert line[1].value == pytest.approx(sum(cost.train_seconds for cost in runs[1].record.costs) / 60)
     assert "One seed per row." in table_of(runs, seeds=[0]).legend
     with pytest.raises(UserError, match="Title match has no run with seed 1 on split 0 of demo"):
