@@ -18,7 +18,7 @@ tables:
     caption: nDCG@10 (%) on attack. ▲ and ▼ are against DPR.
     benchmarks: [attack]
     columns: &columns [final, final_old, final_new, drift, ap, fwt, train_minutes, storage_mb]
-    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, Relabel, Graft 2 (hybrid)]
+    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, direct, Relabel, Graft 2 (hybrid)]
     reference: dpr
     note: none
 
@@ -39,22 +39,24 @@ tables:
     note: none
 
   graft2:
-    caption: Final (%) of Graft 2's ablations, and its difference from the whole method's.
+    caption: Final (%) of Graft 2's ablations, and its difference from the whole method's, all with seed 0.
     benchmarks:
       - {benchmark: attack, name: attack}
       - {benchmark: wiki-tasks, name: wiki-tasks}
       - {benchmark: tomt-movies, name: tomt-movies}
     columns: [final, {measure: final, difference: true}]
+    seeds: [0]
     rows:
       - Graft 2 (hybrid)
       - graft2/no_lexical
       - graft2/no_classifier
-      - graft2/no_links
-      - graft2/no_demand
+      - graft2/no_listed
       - graft2/no_votes
       - graft2/no_heirs
       - graft2/no_hold_out
       - graft2/with_names
+      - graft2/with_links
+      - graft2/with_demand
     reference: Graft 2 (hybrid)
     note: none
 
