@@ -9,7 +9,7 @@ NAME is a table of results/report.yaml. `typeset SLUG/NAME of RUNS against ROW` 
 table as LaTeX sets it, which needs pdflatex and pdftoppm. RUNS are patterns within results/runs.
 """
 
-import lzma
+import bz2
 import os
 import re
 import tempfile
@@ -36,6 +36,8 @@ from reports.table import Table
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "results"
+
+_BASELINE_ABLATIONS = {("fusion", "with_dpr")}  # so strong that no comparison should lack them
 
 _REQUEST = re.compile(
     r"(?P<opening><!-- typeset (?P<slug>\S+)/(?P<name>\S+) of (?P<runs>[^\n]+) "
@@ -115,9 +117,18 @@ def _on_named_benchmarks() -> list[Path]:
 
 
 def packed_runs() -> dict[Path, bytes]:
-    """What the package ships of the runs on named benchmarks, by file."""
-    folders = _on_named_benchmarks()
-    return {published.FOLDER / f"{folder.name}{published.SUFFIX}": published.packed(folder) for folder in folders}
+    """By file, what the package ships: the runs on named benchmarks that change no setting.
+
+    To keep the wheel small, only each method's first seed has its rankings.
+    """
+    contents = {}
+    for folder in _on_named_benchmarks():
+        record = RunRecord.read(folder)
+        if record.changed.keys() <= {"seed"}:
+            is_main_row = record.ablation is None or (record.method, record.ablation) in _BASELINE_ABLATIONS
+            content = published.packed(folder, with_rankings=is_main_row and record.settings["seed"] == 0)
+            contents[published.FOLDER / f"{folder.name}{published.SUFFIX}"] = content
+    return contents
 
 
 def _drop_hit_scores(folder: Path) -> None:
@@ -133,7 +144,7 @@ def main() -> None:
         _drop_hit_scores(folder)
     empty_folder(published.FOLDER)
     for file, content in packed_runs().items():
-        file.write_bytes(lzma.compress(content))
+        file.write_bytes(bz2.compress(content))
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     for page, text in pages_as_generated(pages, pictures=True).items():
         page.write_text(text, encoding="utf-8")

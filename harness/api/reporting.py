@@ -193,18 +193,13 @@ def _records(
 
 
 def _published_beside(folders: list[Path], workspace: Workspace, display: Reporter) -> list[Path]:
-    """The folders of the published runs that can stand in one table with any of these.
-
-    A method's ablations come only if it is among them, or if they are baselines in their own right.
-    """
+    """The folders of the published runs that can stand in one table with any of these."""
 
     def setup(record: RunRecord) -> tuple[ComparisonKey, int]:
         return ComparisonKey.of(record), record.settings["split.seed"]
 
-    own = [repeat.record for repeat in Runs.read(folders).repeats]
-    own_setups = set(map(setup, own))
-    own_methods = {record.method for record in own}
-    published = [run for run in published_runs() if run.is_main_row or run.record.method in own_methods]
+    own_setups = {setup(repeat.record) for repeat in Runs.read(folders).repeats}
+    published = [run for run in published_runs() if run.has_rankings]
     comparable = [run for run in published if setup(run.record) in own_setups]
     if not comparable:
         names = ", ".join(dict.fromkeys(run.record.data.name for run in published))

@@ -1,11 +1,11 @@
 """The published runs that come with the package.
 
-Each is a compressed file of two lines of JSON: its record, and the ids of the pages that it ranked. The record's
-tables are made from those on the user's copy of the benchmark, which keeps the package small.
+Each is a compressed file with two lines of JSON: its record, and its rankings or null. The record's tables are made
+from those on the user's copy of the benchmark, which keeps the package small.
 """
 
+import bz2
 import json
-import lzma
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from harness.config import resolve_protocol
 from harness.data.benchmark import Benchmark
 from harness.data.catalog import BENCHMARK_PREFIX, Catalog
 from harness.errors import FileError, UserError
+from harness.exchange.ranking_codec import Decoder, Encoder, Places
 from harness.records.comparable import is_protocol
 from harness.records.damage import damaged_tables
 from harness.records.frames import NO_SCORE, read_table
@@ -26,21 +27,19 @@ from harness.running.exclusions import scored_queries
 from harness.workspace import Workspace
 
 FOLDER = Path(__file__).with_name("published_runs")
-SUFFIX = ".jsonl.xz"
+SUFFIX = ".jsonl.bz2"
 
 _ROUNDING_ERROR = 1e-6
-_BASELINE_ABLATIONS = {("fusion", "with_dpr")}
+_NO_RANKINGS = b"null"
 
 
 @dataclass(frozen=True)
 class PublishedRun:
+    """Any can be repeated. One that `has_rankings` can also stand in a report."""
+
     record: RunRecord
     file: Path
-
-    @property
-    def is_main_row(self) -> bool:
-        """Whether it is a whole method, or an ablation so strong that no comparison should lack it."""
-        return self.record.ablation is None or (self.record.method, self.record.ablation) in _BASELINE_ABLATIONS
+    has_rankings: bool
 
     def open_data(self, catalog: Catalog) -> str:
         """Fetch its benchmark if need be, and return what `--data` takes for it."""
@@ -74,11 +73,16 @@ class PublishedRun:
         store = catalog.open(self.open_data(catalog)).store
         benchmark = Benchmark(store, protocol.split, evaluation.max_queries, evaluation.cells)
         sheets = ScoreSheets(benchmark, record.depth, evaluation.named_metrics)
-        _, ranked_ids = lzma.decompress(self.file.read_bytes()).splitlines()
-        for session, of_session in enumerate(json.loads(ranked_ids)):
+        _, line = bz2.decompress(self.file.read_bytes()).splitlines()
+        encoded = json.loads(line)
+        decoder = Decoder(encoded["unseen"])
+        for session, of_session in enumerate(encoded["places"]):
             numbers = {benchmark.page_id(page): page for page in benchmark.corpus(session).current_numbers()}
-            rankings = [[Hit(numbers[name], NO_SCORE) for name in ids] for ids in of_session]
             judged = scored_queries(benchmark, evaluation, session)
+            rankings = []
+            for item, places in zip(judged, of_session, strict=True):
+                page_ids = decoder.decode((item.dataset, item.id), places)
+                rankings.append([Hit(numbers[name], NO_SCORE) for name in page_ids])
             self._require_recorded(session, sheets.add(session, judged, rankings)[record.data.metric])
         return sheets
 
@@ -93,18 +97,23 @@ def published_runs() -> list[PublishedRun]:
     """By benchmark, and then in the order of a table."""
     runs = []
     for file in FOLDER.glob(f"*{SUFFIX}"):
-        with lzma.open(file) as lines:
-            runs.append(PublishedRun(RunRecord.model_validate_json(lines.readline()), file))
+        record, rankings = bz2.decompress(file.read_bytes()).splitlines()
+        runs.append(PublishedRun(RunRecord.model_validate_json(record), file, rankings != _NO_RANKINGS))
     return sorted(runs, key=lambda run: (run.record.data.name, run.record.display.order, run.record.settings["seed"]))
 
 
-def packed(folder: Path) -> bytes:
+def packed(folder: Path, *, with_rankings: bool = True) -> bytes:
     """What the file of the finished run in `folder` holds, before it is compressed."""
     record = RunRecord.read(folder)
-    rankings = read_table(folder, "rankings")
-    ranked_ids = []
     for result in record.sessions:
-        of_session = rankings.loc[rankings["after_session"] == result.session, "page_ids"]
-        ranked_ids.append([list(ids) for ids in of_session])
         result.curves = {}  # no report draws them
-    return f"{record.model_dump_json()}\n{json.dumps(ranked_ids, separators=(',', ':'))}\n".encode()
+    rankings = _encoded_rankings(folder, len(record.sessions)) if with_rankings else _NO_RANKINGS
+    return record.model_dump_json().encode() + b"\n" + rankings + b"\n"
+
+
+def _encoded_rankings(folder: Path, sessions: int) -> bytes:
+    encoder = Encoder()
+    places: list[list[Places]] = [[] for _ in range(sessions)]
+    for row in read_table(folder, "rankings").itertuples():
+        places[row.after_session].append(encoder.encode((row.dataset, row.query_id), row.page_ids))
+    return json.dumps({"places": places, "unseen": encoder.unseen}, separators=(",", ":")).encode()

@@ -1,4 +1,4 @@
-import lzma
+import bz2
 import shutil
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from harness._support.reporter import Reporter
 from harness.errors import FileError
 from harness.exchange import published
 from harness.exchange.export import export_run
+from harness.exchange.ranking_codec import Decoder, Encoder
 from harness.records.frames import read_table
 from harness.records.record import RunRecord
 from reports.rows import Repeat
@@ -17,7 +18,7 @@ from reports.rows import Repeat
 
 def test_the_package_ships_the_runs_in_results_and_stays_small():
     files = sorted(published.FOLDER.iterdir())
-    assert {file: lzma.decompress(file.read_bytes()) for file in files} == packed_runs(), "run `make results`"
+    assert {file: bz2.decompress(file.read_bytes()) for file in files} == packed_runs(), "run `make results`"
     assert 0 < sum(file.stat().st_size for file in files) < 9.15e6  # of the wheel's 10 MB, where code takes 0.83
 
 
@@ -26,12 +27,13 @@ def publish(harness, tmp_path, monkeypatch):
     """Runs a method, and makes it one of the only published runs. Its record then leaves the workspace."""
     monkeypatch.setattr(published, "FOLDER", tmp_path)
 
-    def call(*arguments, edit=lambda record: None):
+    def call(*arguments, edit=lambda record: None, with_rankings=True):
         folder = Path(shutil.move(harness("run", *arguments, "--json").json["run_dir"], tmp_path))
         record = RunRecord.read(folder)
         edit(record)
         record.write(folder)
-        (tmp_path / f"{folder.name}{published.SUFFIX}").write_bytes(lzma.compress(published.packed(folder)))
+        content = published.packed(folder, with_rankings=with_rankings)
+        (tmp_path / f"{folder.name}{published.SUFFIX}").write_bytes(bz2.compress(content))
         return folder
 
     return call
@@ -116,4 +118,23 @@ def test_no_baseline_that_beats_the_main_rows_is_kept_out_of_a_report():
     runs = [run for run in published.published_runs() if run.record.method != "graft2"]
     for name in {run.record.data.name for run in runs}:
         best = max((run for run in runs if run.record.data.name == name), key=lambda run: run.record.summary().final)
-        assert best.is_main_row, best.record.id
+        assert (best.record.method, best.record.ablation) in {
+            (run.record.method, run.record.ablation) for run in runs if run.has_rankings
+        }, best.record.id
+
+
+def test_a_run_without_rankings_can_be_repeated_and_stays_out_of_reports(harness, publish, tmp_path):
+    publish("--method", "bm25", with_rankings=False)
+    assert harness("reproduce", "demo", "bm25", "--json").json["runs"][0]["agrees"]
+    publish("--method", "title_match")
+    outcome = harness("report", "--with-published", "--format", "markdown", "--out", tmp_path / "report")
+    assert "Title match (published)" in outcome.out and "BM25 (published)" not in outcome.out
+
+
+def test_rankings_are_coded_by_their_places_in_the_same_querys_earlier_ones():
+    rankings = [("q", ["a", "b"]), ("r", ["a"]), ("q", ["c", "b"]), ("r", []), ("q", ["a", "c", "b"])]
+    encoder = Encoder()
+    places = [encoder.encode(*each) for each in rankings]
+    assert (places, encoder.unseen) == ([[0, 0], [0], [0, 2], [], [3, 1, 1]], ["a", "b", "a", "c"])
+    decoder = Decoder(encoder.unseen)
+    assert [(query, decoder.decode(query, each)) for (query, _), each in zip(rankings, places, strict=True)] == rankings
