@@ -190,17 +190,18 @@ def _line_count(sections: Sequence[Section]) -> int:
 def _tabular(table: Table, sections: Sequence[Section]) -> Iterator[str]:
     columns = table.columns
     alignments = "".join(map(_alignment, columns))
+    widest_details = [_widest_detail(sections, index, column) for index, column in enumerate(columns)]
     yield rf"\begin{{tabular}}{{{alignments}}}"
     yield r"\toprule"
     if table.column_groups:
         yield from _group_headings(table)
-    yield " & ".join(_heading(column) for column in columns) + r" \\"
+    yield " & ".join(map(_heading, columns, widest_details)) + r" \\"
     for section in sections:
         yield r"\midrule"
         if section.heading:
             yield rf"\multicolumn{{{len(columns)}}}{{l}}{{\emph{{{escape(section.heading)}}}}} \\"
         for row in section.rows:
-            yield " & ".join(map(_cell, row, columns)) + r" \\"
+            yield " & ".join(map(_cell, row, columns, widest_details)) + r" \\"
     yield r"\bottomrule"
     yield r"\end{tabular}"
 
@@ -220,8 +221,10 @@ def _group_headings(table: Table) -> Iterator[str]:
     yield " ".join(rules)
 
 
-def _heading(column: Column) -> str:
-    return f"{escape(column.header)} {escape(column.arrow)}".strip()
+def _heading(column: Column, widest_detail: str) -> str:
+    """Flush right, it would stand over the details and not over the numbers."""
+    text = f"{escape(column.header)} {escape(column.arrow)}".strip()
+    return rf"\multicolumn{{1}}{{c}}{{{text}}}" if widest_detail else text
 
 
 def _alignment(column: Column) -> str:
@@ -230,7 +233,14 @@ def _alignment(column: Column) -> str:
     return "l" if column.digits is None else "r"
 
 
-def _cell(cell: Cell, column: Column) -> str:
+def _widest_detail(sections: Sequence[Section], index: int, column: Column) -> str:
+    """The longest spread or interval in the column, or "" if it has none."""
+    cells = [row[index] for section in sections for row in section.rows]
+    details = [cell.texts(column.digits or 0)[1] for cell in cells if not isinstance(cell, str)]
+    return max(details, key=len, default="")
+
+
+def _cell(cell: Cell, column: Column, widest_detail: str) -> str:
     if isinstance(cell, str):
         return escape(cell)
     number, detail = map(escape, cell.texts(column.digits or 0))
@@ -244,4 +254,6 @@ def _cell(cell: Cell, column: Column) -> str:
         text += superscript if detail else rf"\rlap{{{superscript}}}"
     if detail:
         text += rf"~{{\scriptsize {detail}}}"
+    elif widest_detail:  # so that a row of one seed lines up with those of several
+        text += rf"\phantom{{~\scriptsize {escape(widest_detail)}}}"
     return text
