@@ -97,12 +97,14 @@ def published_runs() -> list[PublishedRun]:
     """By benchmark, and then in the order of a table."""
     runs = []
     for file in FOLDER.glob(f"*{SUFFIX}"):
-        record, rankings = bz2.decompress(file.read_bytes()).splitlines()
-        runs.append(PublishedRun(RunRecord.model_validate_json(record), file, rankings != _NO_RANKINGS))
+        with bz2.open(file) as lines:
+            record = RunRecord.model_validate_json(lines.readline())
+            has_rankings = lines.read(len(_NO_RANKINGS)) != _NO_RANKINGS
+        runs.append(PublishedRun(record, file, has_rankings))
     return sorted(runs, key=lambda run: (run.record.data.name, run.record.display.order, run.record.settings["seed"]))
 
 
-def packed(folder: Path, *, with_rankings: bool = True) -> bytes:
+def packed(folder: Path, *, with_rankings: bool) -> bytes:
     """What the file of the finished run in `folder` holds, before it is compressed."""
     record = RunRecord.read(folder)
     for result in record.sessions:
