@@ -123,6 +123,12 @@ def test_no_baseline_that_beats_the_main_rows_is_kept_out_of_a_report():
         }, best.record.id
 
 
+def test_fusion_with_dpr_can_stand_in_a_report_on_every_benchmark():
+    records = [run.record for run in published.published_runs() if run.has_rankings]
+    names = [record.data.name for record in records if record.ablation == "with_dpr"]
+    assert names == ["attack", "tomt-movies", "wiki-tasks"]
+
+
 def test_a_run_without_rankings_can_be_repeated_and_stays_out_of_reports(harness, publish, tmp_path):
     publish("--method", "bm25", with_rankings=False)
     assert harness("reproduce", "demo", "bm25", "--json").json["runs"][0]["agrees"]
