@@ -19,13 +19,12 @@ from pathlib import Path
 from PIL import Image, ImageOps
 from playwright.sync_api import sync_playwright
 
-from benchmarks.publish import RESULTS, ROOT
+from benchmarks.publish import IMAGES, RESULTS, ROOT
 from benchmarks.timing import run_command
 from harness.records.record import RunRecord
 from harness.tracking import Tracker
 from harness.workspace import UI_HOST, Workspace
 
-IMAGES = ROOT / "docs" / "images"
 _HARNESS = [sys.executable, "-m", "harness"]
 _CURVES_OF = ("dpr", "incdsi", "corpusbrainpp")
 _SETTLING_MS = 3000

@@ -5,8 +5,8 @@ A page asks for a table between two comments:
     <!-- own NAME -->
     <!-- end -->
 
-NAME is a table of results/report.yaml. `typeset SLUG/NAME of RUNS against ROW` in place of `own NAME` shows a standard
-table as LaTeX sets it, which needs pdflatex and pdftoppm. RUNS are patterns within results/runs.
+NAME is a table or a figure of results/report.yaml. `typeset SLUG/NAME of RUNS against ROW` in place of `own NAME` shows
+a standard table as LaTeX sets it, which needs pdflatex and pdftoppm. RUNS are patterns within results/runs.
 """
 
 import bz2
@@ -29,6 +29,7 @@ from harness.records.frames import NO_SCORE, read_table, write_table
 from harness.records.record import RunRecord
 from reports.authored.schema import ReportFile
 from reports.comparison import compare
+from reports.drawing import Picture
 from reports.formats import latex, markdown
 from reports.report import Chapter, ReportOptions, build_report, chapter_of
 from reports.sources import Runs
@@ -36,10 +37,11 @@ from reports.table import Table
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "results"
+IMAGES = ROOT / "docs" / "images"
 
 _BASELINE_ABLATIONS = {("fusion", "with_dpr")}  # so strong that no comparison should lack them
 
-_REQUEST = re.compile(
+_TYPESET_REQUEST = re.compile(
     r"(?P<opening><!-- typeset (?P<slug>\S+)/(?P<name>\S+) of (?P<runs>[^\n]+) "
     r"against (?P<reference>\S+) -->).*?<!-- end -->",
     re.DOTALL,
@@ -48,34 +50,45 @@ _OWN_REQUEST = re.compile(r"(?P<opening><!-- own (?P<name>\S+) -->).*?<!-- end -
 
 
 def pages_as_generated(pages: Iterable[Path], *, pictures: bool) -> dict[Path, str]:
-    """The text of each page with its tables up to date. With `pictures`, the typeset ones are drawn too."""
+    """The text of each page with its tables up to date. With `pictures`, its images are drawn too."""
     texts = {}
     for page in pages:
-        fill = partial(_filled_request, page=page, pictures=pictures)
-        texts[page] = _OWN_REQUEST.sub(_filled_own_request, _REQUEST.sub(fill, page.read_text(encoding="utf-8")))
+        text = page.read_text(encoding="utf-8")
+        text = _TYPESET_REQUEST.sub(partial(_filled_typeset_request, page=page, pictures=pictures), text)
+        texts[page] = _OWN_REQUEST.sub(partial(_filled_own_request, page=page, pictures=pictures), text)
     return texts
 
 
-def _filled_own_request(request: re.Match[str]) -> str:
-    return f"{request['opening']}\n\n{markdown.render(_own_tables()[request['name']])}\n<!-- end -->"
+def _filled(request: re.Match[str], text: str) -> str:
+    return f"{request['opening']}\n\n{text}\n<!-- end -->"
+
+
+def _filled_own_request(request: re.Match[str], page: Path, pictures: bool) -> str:
+    item = _own_tables_and_figures()[request["name"]]
+    if isinstance(item, Table):
+        return _filled(request, markdown.render(item))
+    image_file = IMAGES / f"{item.name}.png"
+    if pictures:
+        image_file.write_bytes(item.render("png"))
+    return _filled(request, _image_link(item.caption, image_file, page))
 
 
 @cache
-def _own_tables() -> dict[str, Table]:
+def _own_tables_and_figures() -> dict[str, Table | Picture]:
     options = ReportOptions(file=ReportFile.read(RESULTS / "report.yaml"))
     report = build_report(Runs.read(sorted((RESULTS / "runs").iterdir())).repeats, options)
-    return {table.name: table for table in report.own_tables}
+    items: list[Table | Picture] = [*report.own_tables, *report.own_pictures]
+    return {item.name: item for item in items}
 
 
-def _filled_request(request: re.Match[str], page: Path, pictures: bool) -> str:
+def _filled_typeset_request(request: re.Match[str], page: Path, pictures: bool) -> str:
     chapter = _chapter(request["slug"], request["runs"], request["reference"])
     name = request["name"]
-    image_file = ROOT / "docs" / "images" / f"{request['slug']}-{name}.png"
+    image_file = IMAGES / f"{request['slug']}-{name}.png"
     [table] = [table for table in chapter.tables if table.name == name]
     if pictures:
         image_file.write_bytes(_typeset(table))
-    text = _image_link(f"{table.title}, as LaTeX sets it", image_file, page)
-    return f"{request['opening']}\n\n{text}\n<!-- end -->"
+    return _filled(request, _image_link(f"{table.title}, as LaTeX sets it", image_file, page))
 
 
 @cache
