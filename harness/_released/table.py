@@ -182,6 +182,11 @@ NAMES: dict[str, dict[str, str]] = {
     "harness.machine": {
         "serve_parent": "harness._support.machine.init_worker",
     },
+    "harness.metrics.predictions": {
+        "Prediction": "harness.exchange.prediction.Prediction",
+        "evaluate_predictions": "harness.exchange.evaluation.evaluate_predictions",
+        "read_predictions": "harness.exchange.kilt.read_predictions",
+    },
     "harness.neural.batching": {
         "by_length": "harness.neural.batching.map_in_length_batches",
     },

@@ -9,18 +9,12 @@ from harness.data.readers.cells import normal_id
 from harness.data.readers.qrels import read_qrels
 from harness.errors import FileError
 from harness.exchange import trec
+from harness.exchange.kilt import KILT_LINE, read_evidence, read_predictions
+from harness.exchange.prediction import Prediction
 from harness.metrics import measures
 from harness.metrics.per_query import Gold
-from harness.metrics.predictions import (
-    KILT_LINE,
-    Evaluation,
-    Prediction,
-    evaluate_rankings,
-    kilt_metrics,
-    read_evidence,
-    read_predictions,
-    require_answers,
-)
+from harness.metrics.predictions import Evaluation, evaluate_rankings, kilt_metrics
+from harness.metrics.ranking import DEFAULT_CUTOFFS
 
 _TREC_LINE = "`query Q0 page rank score tag`"
 
@@ -38,13 +32,32 @@ def evaluate_files(guess: Path, gold: Path, metrics: Sequence[str], cutoffs: Seq
         rankings = _with_normal_ids(guess, rankings, golds)
     if not (is_kilt_guess and is_kilt_gold):
         rankings = _spelt_as_in_gold(rankings, golds)
-    require_answers(guess, rankings, gold, golds, KILT_LINE if is_kilt_guess else _TREC_LINE)
+    _require_answers(guess, rankings, gold, golds, KILT_LINE if is_kilt_guess else _TREC_LINE)
 
     names = list(metrics) or (kilt_metrics(cutoffs) if is_kilt_gold else _trec_metrics(cutoffs))
     if not is_kilt_gold and measures.KILT_R_PRECISION in names:
         names = measures.canonical_names([*names, measures.TREC_R_PRECISION])
     _check_thresholds(names, gold, golds)
     return evaluate_rankings(rankings, golds, names)
+
+
+def evaluate_predictions(guess: Path, gold: Path, cutoffs: Sequence[int] = DEFAULT_CUTOFFS) -> Evaluation:
+    """Score the KILT predictions in the file `guess` against the evidence in the file `gold`."""
+    golds = read_evidence(gold)
+    rankings = {query_id: prediction.page_ids for query_id, prediction in read_predictions(guess).items()}
+    _require_answers(guess, rankings, gold, golds, KILT_LINE)
+    return evaluate_rankings(rankings, golds, kilt_metrics(cutoffs))
+
+
+def _require_answers(
+    guess: Path, rankings: Mapping[str, Sequence[str]], gold: Path, golds: Mapping[str, Gold], line_form: str
+) -> None:
+    """Refuse two files that have no query in common, whose scores would all be 0."""
+    if not any(rankings.get(query_id) for query_id, of_query in golds.items() if of_query.qrels):
+        problem = f"it ranks no page for any labelled query of {gold.name}"
+        raise FileError(
+            guess, None, f"{problem}. Check that the query ids match, and that each line reads {line_form}."
+        )
 
 
 def _trec_metrics(cutoffs: Sequence[int]) -> list[str]:

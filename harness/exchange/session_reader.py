@@ -10,8 +10,9 @@ from harness.data.benchmark import Benchmark, JudgedQuery
 from harness.errors import FileError, UserError, require_known
 from harness.exchange import trec
 from harness.exchange.ids import id_in, known_id
+from harness.exchange.kilt import read_predictions
 from harness.exchange.layout import GOLD_SUFFIXES, RANKING_SUFFIXES, session_folder
-from harness.metrics.predictions import Prediction, read_predictions
+from harness.exchange.prediction import Prediction
 from harness.retriever import Hit
 from harness.running.exclusions import without_excluded
 from harness.running.stale import as_current

@@ -11,7 +11,7 @@ import numpy as np
 from harness._support.lines import read_lines
 from harness.errors import FileError
 from harness.exchange.ids import escaped
-from harness.metrics.predictions import Prediction
+from harness.exchange.prediction import Prediction
 
 NO_PAGE = "NO_PAGE_RETURNED"
 """Stands for an empty ranking. By default trec_eval leaves a query without a line out of the mean, where we count 0."""

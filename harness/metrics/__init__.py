@@ -6,7 +6,7 @@
 3. `continual.py` sums up a matrix of mean scores across sessions: vertical performance (VP), average performance
    (AP), backward transfer (BWT) and forward transfer (FWT).
 4. `drift.py` tells how much of BWT is forgetting, by comparing two rankings of a query on the pages that both share.
-5. `predictions.py` scores a file of rankings against a file of gold, for `harness evaluate`.
+5. `predictions.py` scores rankings against gold by query id, for `harness evaluate`.
 
 During a run, `harness/records/scoring.py` calls `per_query.py` and averages the results into the matrix. At its
 end, `harness/records/final_measures.py` adds Final and drift.

@@ -7,9 +7,9 @@ import pytest
 from harness._support.reporter import Reporter
 from harness.errors import UserError
 from harness.exchange import trec
+from harness.exchange.evaluation import evaluate_predictions
 from harness.exchange.export import export_run, export_sessions
 from harness.exchange.importing import import_run
-from harness.metrics.predictions import evaluate_predictions
 from reports.report import build_report
 from reports.rows import Repeat
 from tests.builders import make_run

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pytest
 
-from harness.metrics.predictions import evaluate_predictions
+from harness.exchange.evaluation import evaluate_predictions
 from harness.metrics.ranking import score_ranking
 from tests.files import query, write_lines
 

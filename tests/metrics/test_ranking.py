@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import ndcg_score
 
 from harness.errors import FileError
-from harness.metrics.predictions import evaluate_predictions
+from harness.exchange.evaluation import evaluate_predictions
 from harness.metrics.ranking import folded_hits, score_ranking
 from tests.files import query, write_lines
 
