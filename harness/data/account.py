@@ -5,6 +5,7 @@ counted in `Manifest.dropped`.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from harness.data.store import Manifest, Tally
 
@@ -19,6 +20,8 @@ _KEPT_WITH_GAPS = (GOLD_PARTLY_MISSING, GOLD_ALL_MISSING, NONE_RELEVANT, EXCLUDE
 UNKNOWN_QUERY = "its query is not among the queries"
 UNJUDGED = "it has no judgment, and is left out"
 _NOTED_OMISSIONS = (UNKNOWN_QUERY, UNJUDGED)
+
+NOT_READ = "it is not read: "  # the names of the columns follow
 
 GRADED = "its grade is not 0 or 1, and every grade above 0 counts alike"  # only in stores that kept no grades
 
@@ -54,6 +57,13 @@ def omissions(manifest: Manifest) -> list[Tally]:
     return dropped + unread
 
 
+def short_list(names: Sequence[str], most: int) -> str:
+    """The first names, and how many more there are."""
+    listed = ", ".join(names[:most])
+    unnamed_count = len(names) - most
+    return f"{listed} and {unnamed_count} more" if unnamed_count > 0 else listed
+
+
 def _sentences(verdict: str, tallies: list[Tally]) -> list[str]:
     """One sentence for each kind of thing and reason, summed over the files."""
     groups: dict[tuple[str, str | None, str], list[Tally]] = defaultdict(list)
@@ -75,7 +85,7 @@ def _sentences(verdict: str, tallies: list[Tally]) -> list[str]:
 
 def _shortened(reason: str) -> str:
     """The reason without what the sentence has said already."""
-    return reason.removeprefix("it is not read: ").removesuffix(", and is left out")
+    return reason.removeprefix(NOT_READ).removesuffix(", and is left out")
 
 
 def _plural(unit: str) -> str:
@@ -84,6 +94,4 @@ def _plural(unit: str) -> str:
 
 def _file_names(tallies: list[Tally]) -> str:
     names = list(dict.fromkeys(tally.file for tally in tallies))
-    listed = ", ".join(names[:_MOST_FILES_NAMED])
-    unnamed_count = len(names) - _MOST_FILES_NAMED
-    return f"{listed} and {unnamed_count} more" if unnamed_count > 0 else listed
+    return short_list(names, _MOST_FILES_NAMED)

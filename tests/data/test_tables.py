@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from harness.data.catalog import Catalog
 from harness.data.readers.arrivals import BadArrivalError, arrival_ranks
 from harness.data.readers.source import ReadOptions
-from harness.data.readers.tables import InputTable, Role
+from harness.data.readers.tables import ColumnRole, InputTable
 from harness.errors import UserError
 from tests.builders import make_run
 from tests.files import delimited, write_lines
@@ -222,5 +222,5 @@ def test_any_cells_come_back_from_any_csv(tmp_path_factory, cells, delimiter, en
     rows = [{"id": f"#{name}", "text": text} for name, text in cells]
     file = tmp_path_factory.mktemp("csv") / "t.csv"
     file.write_bytes(delimited(rows, delimiter, "\r\n").encode(encoding))
-    table = InputTable(file, {name: Role([name], True) for name in rows[0]}, {}, None)
+    table = InputTable(file, {name: ColumnRole([name], True) for name in rows[0]}, {}, None)
     assert [row for _, row in table.rows(lambda amount: None)] == rows

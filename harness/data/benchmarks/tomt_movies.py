@@ -58,8 +58,10 @@ def build(downloads: Downloads, folder: Path, reporter: Reporter) -> list[Tally]
     films: dict[str, Film] = {}
     repeats = 0
     for film in _films_by_year(downloads, reporter):
-        repeats += film.id in films
-        films.setdefault(film.id, film)
+        if film.id in films:
+            repeats += 1
+        else:
+            films[film.id] = film
 
     posts = list(_posts(downloads.path(_POSTS)))
     queries = [_query(post, films[post.film_id]) for post in posts if post.film_id in films]

@@ -8,17 +8,17 @@ from harness.data.readers.cells import id_of, is_blank, text_of
 from harness.data.readers.headerless import document_columns
 from harness.data.readers.records import PageRecord
 from harness.data.readers.source import PageFile, ReadOptions
-from harness.data.readers.tables import InputTable, Role, Row
+from harness.data.readers.tables import ColumnRole, InputTable, Row
 from harness.data.store import Arrival
 
 DOCUMENT_IDS = ("doc_id", "document_id", "corpus_id", "page_id", "pid", "docno", "wikipedia_id")
 DOCUMENT_ROLES = {
-    "id": Role(("id", *DOCUMENT_IDS), required=True),
-    "title": Role(("title", "name", "headline", "wikipedia_title")),
-    "text": Role(("text", "body", "content", "contents", "abstract", "passage", "document"), required=True),
-    "session": Role(("session",)),
-    "date": Role(("date", "timestamp", "published", "published_at", "created", "created_at", "year")),
-    "op": Role(("op",)),
+    "id": ColumnRole(("id", *DOCUMENT_IDS), required=True),
+    "title": ColumnRole(("title", "name", "headline", "wikipedia_title")),
+    "text": ColumnRole(("text", "body", "content", "contents", "abstract", "passage", "document"), required=True),
+    "session": ColumnRole(("session",)),
+    "date": ColumnRole(("date", "timestamp", "published", "published_at", "created", "created_at", "year")),
+    "op": ColumnRole(("op",)),
 }
 _REMOVING = ("remove", "removed", "delete", "deleted")
 _ADDING_OR_EDITING = ("", "add", "added", "insert", "create", "new", "edit", "edited", "update", "updated", "upsert")
@@ -38,7 +38,7 @@ class Documents:
         arrival_role = _ROLE_BY_OPTION[sessions_option or "column"]
         roles = {name: DOCUMENT_ROLES[name] for name in ("id", "title", "text", "op")}
         if arrival_role:
-            roles[arrival_role] = Role(DOCUMENT_ROLES[arrival_role].names, required=sessions_option is not None)
+            roles[arrival_role] = ColumnRole(DOCUMENT_ROLES[arrival_role].names, required=sessions_option is not None)
         self.table = InputTable(path, roles, options.columns, options.encoding, headerless=document_columns)
         if arrival_role not in self.table.columns:
             arrival_role = None
@@ -58,13 +58,13 @@ def _sessions_option(options: ReadOptions) -> str | None:
     return None
 
 
-def _time_role(arrival_role: str | None, options: ReadOptions) -> Role | None:
+def _time_role(arrival_role: str | None, options: ReadOptions) -> ColumnRole | None:
     """The column that gives queries and judgments a time on the documents' scale, if these have one."""
     if arrival_role is None:
         return None
     usual_names = ("session",) if arrival_role == "session" else ("date", "timestamp")
     named = options.columns.get(arrival_role)
-    return Role((named, *usual_names) if named else usual_names)
+    return ColumnRole((named, *usual_names) if named else usual_names)
 
 
 def _removes(row: Row, has_time: bool) -> bool:

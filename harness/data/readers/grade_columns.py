@@ -3,6 +3,7 @@
 import re
 
 from harness.data.readers.cells import is_blank
+from harness.data.readers.headerless import NUMBER
 from harness.data.readers.tables import InputTable, normalised
 from harness.errors import FileError
 
@@ -12,7 +13,6 @@ _OTHER_NAME = re.compile(
     r"|source|annotator|assessor|judge|query|question|answer|passage|document|.*(id|text|title|url|name|comment|note)s?"
 )
 _RELEVANCE_WORD = re.compile(r"(\w+[ _-])?(ir|non|not)?relevant")
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _FEVER_CLASSES = {"supports", "refutes", "not enough info", "not_enough_info", "disputed"}
 _MOST_LEVELS = 11
 _MOST_WORDS_OF_A_LEVEL = 3
@@ -54,6 +54,6 @@ def _first_lines(table: InputTable, column: str) -> dict[str, int]:
 
 
 def _are_levels(values: list[str]) -> bool:
-    if all(map(_NUMBER.fullmatch, values)):
+    if all(map(NUMBER.fullmatch, values)):
         return True
     return len(values) <= _MOST_LEVELS and all(len(value.split()) <= _MOST_WORDS_OF_A_LEVEL for value in values)

@@ -7,10 +7,10 @@ row would become a page or a query.
 import re
 
 ITERATION = "iteration"
+HIGHEST_USUAL_GRADE = 4
+NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?")
 
 _WORDS_OF_A_TEXT = 4
-_HIGHEST_USUAL_GRADE = 4
-_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?")
 _NUMBERED_COLUMN = re.compile(r"(?:_?c|col|column|field)?[ _]?\d", re.IGNORECASE)
 
 
@@ -30,7 +30,7 @@ def qrels_columns(cells: list[str]) -> list[str] | None:
     """TREC's four columns, the same without the iteration, or pairs of a query and a relevant page."""
     if len(cells) == 2 and _is_id(cells[0]) and len(cells[1].split()) == 1:
         return ["query_id", "gold"]
-    if len(cells) < 3 or not _NUMBER.fullmatch(cells[-1].strip()):
+    if len(cells) < 3 or not NUMBER.fullmatch(cells[-1].strip()):
         return None
     if len(cells) == 3 and cells[1] != "Q0":
         return ["query_id", "gold", "relevance"]
@@ -53,11 +53,11 @@ def may_be_index(first: list[str], iterations: list[str] | None, grades: list[st
     if iterations is not None:
         if set(iterations) <= {"0", "Q0"}:
             return False
-        return counts_rows or len(set(iterations)) > 1 or not _NUMBER.fullmatch(iterations[0])
+        return counts_rows or len(set(iterations)) > 1 or not NUMBER.fullmatch(iterations[0])
     if not counts_rows or not all(map(str.isdecimal, grades)):
         return False
     never_repeat = len(set(grades)) == len(grades) > 2
-    return never_repeat or max(map(float, grades)) > _HIGHEST_USUAL_GRADE
+    return never_repeat or max(map(float, grades)) > HIGHEST_USUAL_GRADE
 
 
 def _is_id(cell: str) -> bool:

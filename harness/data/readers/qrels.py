@@ -10,9 +10,9 @@ from harness._support.lines import BadRecordError
 from harness.data.readers.cells import id_of, ids_of, is_blank, text_of
 from harness.data.readers.document_table import DOCUMENT_IDS
 from harness.data.readers.grade_columns import refuse_unread_grades
-from harness.data.readers.headerless import ITERATION, may_be_index, qrels_columns
+from harness.data.readers.headerless import HIGHEST_USUAL_GRADE, ITERATION, may_be_index, qrels_columns
 from harness.data.readers.records import Moment, TimedGrade
-from harness.data.readers.tables import InputTable, Role, Row, normalised
+from harness.data.readers.tables import ColumnRole, InputTable, Row, normalised
 from harness.documents import MAX_GRADE
 from harness.errors import FileError
 
@@ -21,12 +21,11 @@ _GOLD = ("gold", *DOCUMENT_IDS, "doc_ids", "document_ids", "gold_id", "gold_ids"
 _RELEVANCE = ("relevance", "score", "rel", "grade", "label")
 _OTHER_RELEVANCE = ("relevance_score", "relevance_grade", "relevance_label", "relevance_level", "rel_score")
 _OTHER_RELEVANCE_IN_QRELS = ("rating", "gain", "qrel", "assessment")  # beside a query, these may be about the query
-_HIGHEST_GRADE_OF_RELEVANT = 4
 
 JUDGMENT_ROLES = {
-    "query_id": Role(("query_id", "qid", "question_id", "topic_id"), required=True, fallbacks=("id",)),
-    "gold": Role(_GOLD, required=True, fallbacks=("relevant", LOTTE_GOLD)),
-    "relevance": Role(_RELEVANCE, fallbacks=("relevant", "is_relevant", "relevancy", "judgment", "judgement")),
+    "query_id": ColumnRole(("query_id", "qid", "question_id", "topic_id"), required=True, fallbacks=("id",)),
+    "gold": ColumnRole(_GOLD, required=True, fallbacks=("relevant", LOTTE_GOLD)),
+    "relevance": ColumnRole(_RELEVANCE, fallbacks=("relevant", "is_relevant", "relevancy", "judgment", "judgement")),
 }
 """The columns of a judgment. They have these names in qrels and in a table of queries alike."""
 
@@ -42,7 +41,7 @@ class _Judgment(NamedTuple):
 
 
 @dataclass
-class Judgments:
+class JudgedPages:
     """The judged pages of one query, in the order of their first judgment."""
 
     _by_page_and_time: dict[tuple[str, str], _Judgment] = field(default_factory=dict)
@@ -79,15 +78,15 @@ def read_qrels(path: Path) -> dict[str, dict[str, int]]:
 
     A judgment that is repeated counts once. Contradictory judgments, and grades that are not whole, are errors.
     """
-    judgments: dict[str, Judgments] = {}
+    judgments: dict[str, JudgedPages] = {}
     splits = set()
-    roles = JUDGMENT_ROLES | {"split": Role(("split",))}
+    roles = JUDGMENT_ROLES | {"split": ColumnRole(("split",))}
     for line, row in open_qrels(path, roles, {}, None).rows(lambda amount: None):
         try:
             splits.add(text_of(row, "split").lower())
             if len(splits) > 1:
                 raise BadRecordError(f"the file mixes the splits {sorted(splits)}. Keep the rows of the one to score.")
-            of_query = judgments.setdefault(id_of(row["query_id"], "query_id"), Judgments())
+            of_query = judgments.setdefault(id_of(row["query_id"], "query_id"), JudgedPages())
             for page_id, grade in graded_pages(row):
                 if not grade.is_integer():
                     raise BadRecordError(f"the grade {grade:g} is no whole number. Scale the grades to whole numbers.")
@@ -99,7 +98,9 @@ def read_qrels(path: Path) -> dict[str, dict[str, int]]:
     return {query_id: of_query.grades() for query_id, of_query in judgments.items()}
 
 
-def open_qrels(path: Path, roles: Mapping[str, Role], given: Mapping[str, str], encoding: str | None) -> InputTable:
+def open_qrels(
+    path: Path, roles: Mapping[str, ColumnRole], given: Mapping[str, str], encoding: str | None
+) -> InputTable:
     """A file of judgments as a table."""
     table = InputTable(path, roles, given, encoding, headerless=qrels_columns, spaced=True, all_keys=True)
     if table.has_guessed_columns:
@@ -129,7 +130,7 @@ def _refuse_ids_as_grades(table: InputTable) -> None:
     column = table.columns["relevance"]
     for line, cell in table.cells_of(column):
         grade = _grade_in({"relevance": cell})
-        if not is_blank(cell) and (grade is None or grade > _HIGHEST_GRADE_OF_RELEVANT):
+        if not is_blank(cell) and (grade is None or grade > HIGHEST_USUAL_GRADE):
             problem = f"the column {column} holds {cell!r:.60}, which could be a page's id or a grade"
             remedy = f"Rename it gold or relevance, or give --column gold={column} or --column relevance={column}."
             raise FileError(table.path, line, f"{problem}. {remedy}")

@@ -13,7 +13,7 @@ from harness.data.readers.folder import dataset_name, task_named
 from harness.data.readers.headerless import query_columns
 from harness.data.readers.qrels import (
     JUDGMENT_ROLES,
-    Judgments,
+    JudgedPages,
     graded_pages,
     open_qrels,
     pass_over_other_scores,
@@ -21,20 +21,20 @@ from harness.data.readers.qrels import (
 )
 from harness.data.readers.records import Citation, Moment, QueryRecord
 from harness.data.readers.source import QueryFile, ReadOptions, Split
-from harness.data.readers.tables import InputTable, Role, Row, format_of, normalised
+from harness.data.readers.tables import ColumnRole, InputTable, Row, format_of, normalised
 from harness.documents import Task
 from harness.errors import FileError, UserError, unknown
 
 QUERY_ROLES = {
     "query_id": replace(JUDGMENT_ROLES["query_id"], required=False),
-    "query": Role(("query", "question", "text", "input"), required=True),
+    "query": ColumnRole(("query", "question", "text", "input"), required=True),
     "gold": replace(JUDGMENT_ROLES["gold"], advice="If the judgments are in a file of their own, give --qrels FILE."),
     "relevance": JUDGMENT_ROLES["relevance"],
-    "excluded": Role(("excluded_ids", "excluded_id", "excluded_doc_ids", "exclude_ids")),
-    "answer": Role(("answer",)),
-    "split": Role(("split",)),
-    "dataset": Role(("dataset",)),
-    "task": Role(("task",)),
+    "excluded": ColumnRole(("excluded_ids", "excluded_id", "excluded_doc_ids", "exclude_ids")),
+    "answer": ColumnRole(("answer",)),
+    "split": ColumnRole(("split",)),
+    "dataset": ColumnRole(("dataset",)),
+    "task": ColumnRole(("task",)),
 }
 QRELS_QUERY_ID = "qrels.query_id"
 """For `--column`, where the qrels and the queries each have an unusual name of their own for the query's id."""
@@ -44,8 +44,8 @@ QRELS_TIME = "qrels.time"
 """For `--column`, where a query's or a judgment's session or date has another name than the documents'."""
 
 _TOPIC_ROLES = {
-    "query_id": Role(("num", "number", "id"), required=True),
-    "query": Role(("query", "title"), required=True),
+    "query_id": ColumnRole(("num", "number", "id"), required=True),
+    "query": ColumnRole(("query", "title"), required=True),
 }
 SPLITS = {
     "train": "train",
@@ -80,7 +80,7 @@ class _Query:
     split: str
     answers: list[str] = field(default_factory=list)
     excluded_ids: list[str] = field(default_factory=list)
-    judgments: Judgments = field(default_factory=Judgments)
+    judgments: JudgedPages = field(default_factory=JudgedPages)
     asked: list[Moment] = field(default_factory=list)
 
     def record(self) -> QueryRecord:
@@ -118,7 +118,7 @@ class Queries:
     """
 
     def __init__(
-        self, dataset: str, tasks: Mapping[str, Task], options: ReadOptions, time_role: Role | None = None
+        self, dataset: str, tasks: Mapping[str, Task], options: ReadOptions, time_role: ColumnRole | None = None
     ) -> None:
         self._time_role = time_role
         self._default_dataset = dataset
@@ -259,7 +259,7 @@ class Queries:
         split = split or query.split
         key = (query.dataset, split, query_id)
         if key not in self._queries:
-            self._queries[key] = replace(query, id=query_id, split=split, judgments=Judgments())
+            self._queries[key] = replace(query, id=query_id, split=split, judgments=JudgedPages())
         self._add_judgments(self._queries[key], path, line, row)
 
     def _register_dataset(self, row: Row, default: str) -> str:
@@ -285,7 +285,7 @@ class Queries:
 
 
 def open_queries(
-    path: Path, options: ReadOptions, *, has_gold: bool, all_keys: bool = True, time_role: Role | None = None
+    path: Path, options: ReadOptions, *, has_gold: bool, all_keys: bool = True, time_role: ColumnRole | None = None
 ) -> InputTable:
     """A file of queries as a table. Unless it `has_gold`, its queries need ids, by which qrels refer to them."""
     roles = dict(QUERY_ROLES)
@@ -306,7 +306,9 @@ def open_queries(
     return table
 
 
-def _add_time(roles: dict[str, Role], given: dict[str, str], time_role: Role | None, named: str | None) -> None:
+def _add_time(
+    roles: dict[str, ColumnRole], given: dict[str, str], time_role: ColumnRole | None, named: str | None
+) -> None:
     """Let a table look for a column of times, which the user may have `named` or left out."""
     if time_role is None:
         if named:
@@ -327,7 +329,7 @@ def _time_of_query(row: Row) -> str:
     return time
 
 
-def _preferring(role: Role, column: str | None) -> Role:
+def _preferring(role: ColumnRole, column: str | None) -> ColumnRole:
     """The role, which takes `column` from a table that has it, and otherwise goes by its usual names."""
     if not column:
         return role

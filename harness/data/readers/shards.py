@@ -20,7 +20,8 @@ def all_shards(path: Path) -> list[Path]:
     numbering = re.search(SHARD, path.name.lower())
     if numbering is None:
         return [path]
-    before, after = numbering.string[: numbering.start()], numbering.string[numbering.end() :]
+    before = numbering.string[: numbering.start()]
+    after = numbering.string[numbering.end() :]
     siblings = matching(path.parent, re.escape(before) + SHARD + re.escape(after))
     total = int(numbering["shards"])
     for sibling, match in siblings.items():

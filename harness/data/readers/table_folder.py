@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from harness._support.lines import Advance, parse_at
+from harness.data.account import NOT_READ, short_list
 from harness.data.readers.arrivals import BadArrivalError, pages_by_session
 from harness.data.readers.cells import text_of
 from harness.data.readers.document_table import DOCUMENT_ROLES, Documents
@@ -170,18 +171,14 @@ class _TableReader:
     def _note_unread_parts(self, table: InputTable) -> None:
         name = table.path.name
         _add_tally(self.dropped, name, "line", "it stands above the header", table.lines_above_header)
-        _add_tally(self.noted, name, "column", f"it is not read: {_listed(table.unused)}", len(table.unused))
+        reason = NOT_READ + short_list(table.unused, _MOST_COLUMNS_NAMED)
+        _add_tally(self.noted, name, "column", reason, len(table.unused))
 
 
 def _lotte_dataset(path: Path) -> str | None:
     """The data set of a file such as LoTTE's qas.search.jsonl and qas.forum.jsonl, which each count from 0."""
     match = re.fullmatch(LOTTE_QUERIES, path.name.lower())
     return match["dataset"] if match else None
-
-
-def _listed(columns: list[str]) -> str:
-    named = ", ".join(columns[:_MOST_COLUMNS_NAMED])
-    return named if len(columns) <= _MOST_COLUMNS_NAMED else f"{named} and others"
 
 
 def _add_tally(tallies: list[Tally], file_name: str, unit: str, reason: str, count: int) -> None:

@@ -41,7 +41,7 @@ _PARQUET_ERRORS = (OSError, ValueError, OverflowError, pa.ArrowException)
 
 
 @dataclass(frozen=True)
-class Role:
+class ColumnRole:
     """What a column is for, such as the id or the text, with the `names` by which it is recognised.
 
     The first name wins over the others. Two columns that both have one of the other names are an error.
@@ -52,6 +52,9 @@ class Role:
     required: bool = False
     fallbacks: Sequence[str] = ()
     advice: str = ""
+
+
+Role = ColumnRole  # its name in the first release
 
 
 class InputTable:
@@ -71,7 +74,7 @@ class InputTable:
     def __init__(
         self,
         path: Path,
-        roles: Mapping[str, Role],
+        roles: Mapping[str, ColumnRole],
         given: Mapping[str, str],
         encoding: str | None,
         *,
@@ -271,7 +274,7 @@ def _empty(path: Path) -> FileError:
     return FileError(path, None, "the file is empty. Download or copy it again.")
 
 
-def _with_given_names(roles: Mapping[str, Role], given: Mapping[str, str]) -> dict[str, Role]:
+def _with_given_names(roles: Mapping[str, ColumnRole], given: Mapping[str, str]) -> dict[str, ColumnRole]:
     named_roles = {}
     for name, role in roles.items():
         if given.get(name):

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from string import Formatter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
+from harness._support.lines import Record
 from harness._support.reporter import Reporter
 from harness.data.benchmarks.demo.templates import LAST_TURNS, OPENINGS, WORDING
 from harness.data.benchmarks.demo.world import KINDS, Entity, World
@@ -29,8 +30,6 @@ TASKS = {
 }
 
 _SHARE_WITH_TEST_QUERY = 0.7
-
-Record = dict[str, Any]
 
 
 class Draft(NamedTuple):

@@ -13,13 +13,13 @@ from xxhash import xxh3_64_intdigest
 
 from harness._support.lines import Record
 from harness._support.reporter import Reporter
+from harness.data.account import NOT_READ, UNJUDGED, UNKNOWN_QUERY
 from harness.data.benchmarks.irds.fields import fields_of
 from harness.data.benchmarks.irds.library import Part, Subset
-from harness.data.readers.query_tables import UNJUDGED, UNKNOWN_QUERY
 from harness.data.store import Tally
 from harness.text import words
 
-Split = Literal["train", "test"]
+TableSplit = Literal["train", "test"]
 
 _USUAL_QREL_FIELDS = ("query_id", "doc_id", "relevance", "iteration")
 
@@ -31,13 +31,13 @@ class Account:
     dropped: list[Tally] = field(default_factory=list)
     noted: list[Tally] = field(default_factory=list)
 
-    def drop(self, subset: Subset, unit: str, reason: str, count: int, split: Split | None = None) -> None:
+    def drop(self, subset: Subset, unit: str, reason: str, count: int, split: TableSplit | None = None) -> None:
         if count:
             self.dropped.append(Tally(file=subset.id, unit=unit, reason=reason, count=count, split=split))
 
     def leave_unread(self, subset: Subset, part: Part, names: list[str]) -> None:
         if names:
-            reason = f"it is not read: {', '.join(names)}"
+            reason = NOT_READ + ", ".join(names)
             self.noted.append(Tally(file=f"the {part} of {subset.id}", unit="column", reason=reason, count=len(names)))
 
 
@@ -56,7 +56,7 @@ class _Query:
 def export(test: Subset, train: Subset | None, folder: Path, reporter: Reporter) -> Account:
     """Write documents.jsonl, queries.jsonl and qrels.jsonl. The documents come last, since they may take hours."""
     account = Account()
-    queries: dict[Split, list[_Query]] = {"test": _judged_queries(test, "test", account)}
+    queries: dict[TableSplit, list[_Query]] = {"test": _judged_queries(test, "test", account)}
     if train:
         candidates = _judged_queries(train, "train", account)
         queries["train"] = _without_tested(candidates, queries["test"])
@@ -67,13 +67,15 @@ def export(test: Subset, train: Subset | None, folder: Path, reporter: Reporter)
     return account
 
 
-def _judged_queries(subset: Subset, split: Split, account: Account) -> list[_Query]:
+def _judged_queries(subset: Subset, split: TableSplit, account: Account) -> list[_Query]:
     fields = fields_of(subset, "queries")
     queries: dict[str, _Query] = {}
     repeat_count = 0
     for record in subset.records("queries"):
-        repeat_count += record.query_id in queries
-        queries.setdefault(record.query_id, _Query(record.query_id, fields.text_of(record).strip()))
+        if record.query_id in queries:
+            repeat_count += 1
+        else:
+            queries[record.query_id] = _Query(record.query_id, fields.text_of(record).strip())
     _add_judgments(subset, queries, account)
 
     judged = [query for query in queries.values() if query.grades]
@@ -125,13 +127,13 @@ def _comparable(text: str) -> str:
     return " ".join(words(text)) or text
 
 
-def _query_rows(queries: dict[Split, list[_Query]]) -> Iterator[Record]:
+def _query_rows(queries: dict[TableSplit, list[_Query]]) -> Iterator[Record]:
     for split, in_split in queries.items():
         for query in in_split:
             yield {"query_id": query.id, "query": query.text, "split": split, "excluded_ids": query.excluded_ids}
 
 
-def _qrel_rows(queries: dict[Split, list[_Query]]) -> Iterator[Record]:
+def _qrel_rows(queries: dict[TableSplit, list[_Query]]) -> Iterator[Record]:
     for split, in_split in queries.items():
         for query in in_split:
             for page_id, grade in query.grades.items():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from harness.data.account import short_list
 from harness.errors import UserError, missing_extra, unknown
 
 PREFIX = "irds:"
@@ -87,9 +88,7 @@ def _advice_on_relatives(dataset_id: str) -> str:
         complete = [PREFIX + subset.id for subset in map(_find, below) if subset and not subset.missing_parts]
         if complete:
             complete.sort(key=lambda name: name.count("/"))
-            unnamed_count = len(complete) - _MOST_SUBSETS_NAMED
-            others = f" and {unnamed_count} more" if unnamed_count > 0 else ""
-            return f"These have docs, queries and qrels: {', '.join(complete[:_MOST_SUBSETS_NAMED])}{others}."
+            return f"These have docs, queries and qrels: {short_list(complete, _MOST_SUBSETS_NAMED)}."
         ancestor = ancestor.rpartition("/")[0]
     return "Nor can any of its subsets. Choose another data set."
 
