@@ -12,6 +12,7 @@ from harness.config import resolve
 from harness.data.catalog import Catalog
 from harness.errors import UserError, require_known
 from harness.exchange.published import PublishedRun, published_runs
+from harness.records.comparable import protocol_values
 from harness.records.record import RunRecord
 from harness.workspace import Workspace
 
@@ -88,7 +89,7 @@ def reproduce(
                 ablation=record.ablation,
                 data=published.open_data(Catalog(place, display)),
                 profile=record.profile,
-                overrides=record.settings | preset.as_recorded(record.settings),
+                overrides=record.settings | protocol_values(record) | preset.as_recorded(record.settings),
                 device=device,
                 force=force,
                 workspace=place.root,

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from harness._support.storage import require_empty
-from harness.config import ProtocolSettings
 from harness.data.benchmark import Benchmark
 from harness.data.roles import Role
 from harness.errors import UserError, require_known
@@ -19,15 +18,15 @@ from harness.exchange.layout import (
     KILT_SUFFIX,
     TREC_SUFFIX,
     Description,
-    recorded_settings,
     session_folder,
     write_records,
     write_text_lines,
 )
+from harness.records.comparable import protocol_values
 from harness.records.frames import NO_SCORE
 from harness.records.gold import judged_rankings
 from harness.records.record import RunRecord
-from harness.settings import setting_keys
+from harness.settings import leaves
 
 FORMATS = ("kilt", "trec")
 
@@ -40,7 +39,6 @@ def export_run(run_folder: Path, folder: Path, formats: Collection[str] = FORMAT
     if record.status != "finished":
         raise UserError(f"{record.id} is unfinished. Repeat its command to resume it.")
     rankings = judged_rankings(run_folder)
-    rankings["scores"] = rankings["scores"].map(_scores_or_ranks)
     field_by_id = escaped_fields(_all_ids(rankings)) if "trec" in formats else {}
     for (session, dataset), group in rankings.groupby(["after_session", "dataset"]):
         rows = list(group.itertuples())
@@ -49,12 +47,10 @@ def export_run(run_folder: Path, folder: Path, formats: Collection[str] = FORMAT
         if "trec" in formats:
             _write_trec(rows, session_folder(folder, session), dataset, record.id, field_by_id)
 
-    # A record lacks a setting that was added after the first release, while that is at its default.
-    settings = {key: record.settings[key] for key in setting_keys(ProtocolSettings) if key in record.settings}
     description = Description(
         data=record.data.name,
         digest=record.data.digest,
-        settings=settings,
+        settings=protocol_values(record),
         search_mode=record.search_mode,
         escaped_ids={field: name for name, field in field_by_id.items()},
     )
@@ -66,12 +62,12 @@ def export_sessions(benchmark: Benchmark, name: str, folder: Path) -> None:
     require_empty(folder)
     write_records(folder / "pages.jsonl", _page_sessions(benchmark))
     write_records(folder / "queries.jsonl", _query_sessions(benchmark))
-    settings = recorded_settings(benchmark.split, prefix="split.")
+    settings = {leaf.key: leaf.value for leaf in leaves(benchmark.split, prefix="split.")}
     Description(data=name, digest=benchmark.store.manifest.digest, settings=settings, escaped_ids={}).write(folder)
 
 
 def _scores_or_ranks(scores: np.ndarray) -> np.ndarray:
-    """A published run has no scores, and other tools need some that fall."""
+    """A run file needs scores that fall, though a published run has none. An import knows −rank for what it is."""
     return -np.arange(1.0, len(scores) + 1) if NO_SCORE in scores else scores
 
 
@@ -81,8 +77,10 @@ def _write_kilt(rows: Sequence[pd.Series], folder: Path, dataset: str) -> None:
 
 
 def _kilt_guess(row: pd.Series) -> dict[str, object]:
-    scored_pages = zip(row.page_ids, row.scores, strict=True)
-    provenance = [{"wikipedia_id": page_id, "score": score} for page_id, score in scored_pages]
+    provenance = []
+    for page_id, score in zip(row.page_ids, row.scores, strict=True):
+        page = {"wikipedia_id": page_id}
+        provenance.append(page if score == NO_SCORE else page | {"score": score})
     return {"id": row.query_id, "output": [{"provenance": provenance}]}
 
 
@@ -109,7 +107,8 @@ def _write_trec(
     run_lines: list[str] = []
     qrels_lines: list[str] = []
     for row in rows:
-        run_lines += trec.run_lines(field(row.query_id), list(map(field, row.page_ids)), row.scores, tag)
+        scores = _scores_or_ranks(row.scores).tolist()
+        run_lines += trec.run_lines(field(row.query_id), list(map(field, row.page_ids)), scores, tag)
         grades = {field(page_id): grade for page_id, grade in row.gold.qrels.items()}
         qrels_lines += trec.graded_qrels_lines(field(row.query_id), grades)
     write_text_lines(folder / f"{dataset}{TREC_SUFFIX}", run_lines)

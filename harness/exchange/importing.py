@@ -23,7 +23,7 @@ from harness.exchange.layout import (
 from harness.exchange.session_reader import SessionReader
 from harness.records.extracts import write_extracts
 from harness.records.final_measures import store_final_measures
-from harness.records.record import RECORD, RunRecord, SessionResult
+from harness.records.record import IMPORTED, RECORD, RunRecord, SessionResult
 from harness.records.scoring import ScoreSheets, scoring_notices
 from harness.running.exclusions import scored_queries
 from harness.running.notices import benchmark_notices
@@ -32,7 +32,12 @@ from harness.running.results import data_info
 from harness.settings import Overrides
 from harness.workspace import Workspace, run_lock_name
 
-METHOD = "imported"
+METHOD = IMPORTED
+
+_NO_DRIFT = (
+    "Drift and crowding are left out: the rankings are too shallow to tell them from ranks alone. "
+    "Give the system's own scores in .run files, or deeper rankings with a greater evaluation.depth."
+)
 
 
 def import_run(
@@ -136,6 +141,9 @@ def _publish_run(record: RunRecord, sheets: ScoreSheets, workspace: Workspace) -
         draft = empty_folder(workspace.runs / ".drafts" / record.id)
         sheets.write(draft)
         store_final_measures(record, draft)
+        summary = record.summary()
+        if summary.bwt is not None and summary.drift is None:
+            record.sessions[-1].notices.append(_NO_DRIFT)
         write_extracts(record, draft)
         record.write(draft)
         publish(draft, run_folder)

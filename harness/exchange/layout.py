@@ -21,6 +21,7 @@ GOLD_SUFFIXES = {"kilt": "-gold.jsonl", "trec": ".qrels"}
 class Description(BaseModel):
     """Which data and split a folder's files refer to, so that they cannot be scored against another.
 
+    `settings` has defaults too, since on import the benchmark's own setting takes the place of one that is left out.
     `escaped_ids` has the id behind each field that is not the id itself. The first release did not write it.
     """
 

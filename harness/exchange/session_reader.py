@@ -13,6 +13,8 @@ from harness.exchange.ids import id_in, known_id
 from harness.exchange.kilt import read_predictions
 from harness.exchange.layout import GOLD_SUFFIXES, RANKING_SUFFIXES, session_folder
 from harness.exchange.prediction import Prediction
+from harness.metrics.drift import stand_for_ranks
+from harness.records.frames import NO_SCORE
 from harness.retriever import Hit
 from harness.running.exclusions import without_excluded
 from harness.running.stale import as_current
@@ -39,6 +41,10 @@ class _RankingFile(NamedTuple):
     path: Path
     predictions: dict[str, Prediction]
     tied_queries: set[str]
+
+    @property
+    def has_scores(self) -> bool:
+        return not stand_for_ranks(prediction.scores for prediction in self.predictions.values())
 
 
 class SessionReader:
@@ -78,9 +84,12 @@ class SessionReader:
             file = self._read_dataset(session, dataset, set(query_by_id))
             remarks[_UNANSWERED] += len(query_by_id.keys() - file.predictions.keys())
             remarks[_SURPLUS] += len(file.predictions.keys() - query_by_id.keys())
+            has_scores = file.has_scores
             for query_id, prediction in file.predictions.items():
                 if query_id in query_by_id:
                     given = self._hits(file.path, session, prediction)
+                    if not has_scores:
+                        given = [Hit(hit.page, NO_SCORE) for hit in given]
                     present = as_current(given, corpus)
                     allowed = without_excluded(present, query_by_id[query_id], len(present))
                     hits[dataset, query_id] = allowed[: self._depth]
@@ -111,7 +120,7 @@ class SessionReader:
         if first.predictions and query_ids.isdisjoint(first.predictions):
             problem = f"none of its query ids is one of {dataset}'s, such as {min(query_ids)!r}. Check them."
             raise FileError(first.path, None, problem)
-        return first
+        return next((file for file in files if file.has_scores), first)
 
     def _read_file(self, path: Path, file_format: str, query_ids: set[str]) -> _RankingFile:
         if file_format == "kilt":

@@ -4,8 +4,8 @@ A ranking that was cut at the search depth gets shorter when pages are struck fr
 moved up. So each drift is an estimate, with the least and the most that it could be.
 """
 
-from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +60,23 @@ def common_gold(earlier: Gold, last: Gold, removed: Collection[str]) -> Gold:
     return Gold(
         evidence, {page: min(grade, last_qrels[page]) for page, grade in earlier.grades.items() if page in kept}
     )
+
+
+def stand_for_ranks(scores_by_query: Iterable[Sequence[float]]) -> bool:
+    """Whether a file's scores only spell out its order, as −rank, 1/rank and 1000 − rank do.
+
+    Drift's estimate compares a page's scores across sessions, which such scores would mislead.
+    """
+    rankings = [list(scores) for scores in scores_by_query if len(scores)]
+    if not rankings:
+        return False
+    steps = {above - below for scores in rankings for above, below in pairwise(scores)}
+    are_negated_ranks = 0 not in steps and all(score <= 0 and score % 1 == 0 for score in chain.from_iterable(rankings))
+
+    deep = [scores for scores in rankings if len(scores) > 1]
+    longest = max(rankings, key=len)
+    are_alike = all(scores == longest[: len(scores)] for scores in deep)
+    return are_negated_ranks or (len(deep) > 1 and (are_alike or steps == {1}))
 
 
 def drifts(pairs: Sequence[RankingPair], metrics: Sequence[str], depth: int) -> Drifts:

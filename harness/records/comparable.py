@@ -1,6 +1,6 @@
 """Which runs can be compared: those that were scored on the same data under the same protocol."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness.config import ProtocolSettings
 from harness.records.record import PROTOCOL_CHOICES, RunRecord
@@ -57,6 +57,11 @@ class ComparisonKey(NamedTuple):
 def is_protocol(setting: str) -> bool:
     """Whether the setting is the benchmark's, whatever the method."""
     return setting == "seed" or setting.startswith(("split.", "evaluation."))
+
+
+def protocol_values(record: RunRecord) -> dict[str, Any]:
+    """Every setting of the run's protocol by dotted key, with the `OPT_IN` ones that its record leaves out."""
+    return {key: record.settings.get(key, default) for key, default in _PROTOCOL_DEFAULTS.items()}
 
 
 def _departures(record: RunRecord, prefix: str) -> str:

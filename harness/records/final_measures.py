@@ -14,10 +14,10 @@ import pandas as pd
 
 from harness._support.iteration import chunks
 from harness.errors import UserError
-from harness.metrics.drift import PartialRanking, RankingPair, common_gold, drifts
+from harness.metrics.drift import PartialRanking, RankingPair, common_gold, drifts, stand_for_ranks
 from harness.records.frames import NO_SCORE, QUERY_KEY, SCORE_KEY, read_table
 from harness.records.gold import judged_rankings
-from harness.records.record import RunRecord
+from harness.records.record import IMPORTED, RunRecord
 from harness.records.summary import FinalMeasures, FinalMeasuresByLevel
 
 _CELL = ["query_session", "after_session"]
@@ -116,7 +116,7 @@ def _measure(
     compared = at_peaks.merge(last[[*QUERY_KEY, "row"]], on=QUERY_KEY, suffixes=("", "_last"))
     drift_sums = _DriftSums(compared, _ranking_pairs(record, folder, rankings, compared), metrics, record.depth)
 
-    has_hit_scores = not any(NO_SCORE in of_hits for of_hits in rankings["scores"])
+    has_hit_scores = _has_hit_scores(record, rankings)
 
     is_old = last["gold_session"] == 0
     subsets = {"final": last, "final_old": last[is_old], "final_new": last[~is_old]}
@@ -134,6 +134,16 @@ def _measure(
                     values |= drift
             measured[group, metric] = FinalMeasures(**values)
     return measured
+
+
+def _has_hit_scores(record: RunRecord, rankings: pd.DataFrame) -> bool:
+    if any(NO_SCORE in of_hits for of_hits in rankings["scores"]):
+        return False
+    if record.method != IMPORTED:
+        return True
+    # The first release's imports stored ranks as scores.
+    files = rankings.groupby(["after_session", "dataset"])["scores"]
+    return not any(stand_for_ranks(scores) for _, scores in files)
 
 
 def _peaks(

@@ -26,6 +26,7 @@ from harness.registry import variant_name
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
+IMPORTED = "imported"  # the method of a run that another system made
 PUBLISHED_MARK = " (published)"  # ends the label of a run that came with the package
 
 Status = Literal["running", "finished", "failed", "interrupted", "pruned"]
