@@ -9,6 +9,7 @@ import pytest
 import harness as api
 from harness.errors import UserError
 from harness.records.mlflow_description import command_of
+from harness.records.mlflow_values import benchmark_key, benchmark_title
 from harness.tracking import DESCRIPTION_TAG, Tracker
 from tests.builders import logged_runs, make_run
 from tests.running.retrievers import SPY
@@ -34,6 +35,15 @@ def test_runs_share_a_view_only_if_their_scores_can_be_compared(tracked_workspac
     runs = logged_runs(tracker)
     assert [runs[each].data.tags["metric"] for each in ids[2:4]] == ["R-precision", "MRR"]
     assert runs[ids[1]].info.run_name.startswith("bm25 k1=3.0 · demo-24")
+
+
+def test_the_depth_sets_runs_apart_only_where_it_can_change_the_metric(workspace):
+    deep = make_run(workspace, "title_match", split__sessions=1, evaluation__depth=30).execute()
+    shallow = deep.model_copy(update={"depth": 10})  # with the same `data` object
+    for metric, is_comparable in {"map": False, "mrr": False, "recall@5": False, "mrr@10": True, "Rprec": True}.items():
+        deep.data.metric = metric
+        assert (benchmark_key(deep) == benchmark_key(shallow)) == is_comparable
+        assert ("depth 30" not in benchmark_title(deep)) == is_comparable
 
 
 def test_a_run_of_the_first_release_gets_its_view_and_keeps_its_name(tracked_workspace):

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from harness._support.hashing import digest
 from harness.data.split import SplitSettings
-from harness.metrics.measures import label
+from harness.metrics.measures import depends_on_depth, label, parse
+from harness.metrics.ranking import EVIDENCE_FAMILIES
 from harness.records.comparable import ComparisonKey, is_protocol, setup_remarks
 from harness.records.record import RunRecord, SessionResult, Summary
 
@@ -103,12 +104,28 @@ def final_points(record: RunRecord) -> Iterator[Point]:
 
 def benchmark_key(record: RunRecord) -> str:
     """A digest that two runs share only if their scores in MLflow can be compared."""
-    return digest(ComparisonKey.of(record), record.data.metric)[:_DIGEST_LENGTH]
+    return digest(ComparisonKey.of(record), record.data.metric, *_depth_remarks(record))[:_DIGEST_LENGTH]
+
+
+def _depth_remarks(record: RunRecord) -> list[str]:
+    """The depth, if a deeper search could change the headline metric."""
+    measure = parse(record.data.metric)
+    # KILT's measures at a cut-off look past it, for the remaining pages of an evidence set.
+    reads_evidence_sets = measure.family in EVIDENCE_FAMILIES and record.data.judgments != "qrels"
+    if depends_on_depth(measure.name) or (reads_evidence_sets and measure.cutoff):
+        return [f"depth {record.depth}"]
+    return []
 
 
 def benchmark_title(record: RunRecord) -> str:
     """The same for a reader. It ends in the digest, since different data can have one name."""
-    words = [record.data.name, _metric_label(record), *setup_remarks(record), benchmark_key(record)]
+    words = [
+        record.data.name,
+        _metric_label(record),
+        *setup_remarks(record),
+        *_depth_remarks(record),
+        benchmark_key(record),
+    ]
     return " · ".join(words)
 
 
