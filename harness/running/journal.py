@@ -50,6 +50,7 @@ class JournalReporter(Reporter):
         self._on_curve: Callable[[Curves], None] | None = None
         self._part: str | None = None
         self._clock = time.perf_counter()
+        self._is_timed = True
         self._counts = Counter[str]()
 
     @contextmanager
@@ -74,10 +75,12 @@ class JournalReporter(Reporter):
             self._on_curve = None
 
     def _charge(self) -> None:
-        """Add the time since the last charge to the stage's cost."""
+        """Add the time since the last charge to the stage's cost, unless that time is `untimed`."""
         now = time.perf_counter()
         elapsed = now - self._clock
         self._clock = now
+        if not self._is_timed:
+            return
         self._journal.seconds += elapsed
         if self._part is not None:
             self._journal.parts[self._part] = self._journal.parts.get(self._part, 0) + elapsed
@@ -130,8 +133,13 @@ class JournalReporter(Reporter):
     @contextmanager
     def untimed(self) -> Iterator[None]:
         self._charge()
-        yield
-        self._clock = time.perf_counter()
+        was_timed = self._is_timed
+        self._is_timed = False
+        try:
+            yield
+        finally:
+            self._charge()
+            self._is_timed = was_timed
 
     def checkpoint(self) -> None:
         self._charge()

@@ -1,5 +1,6 @@
 import csv
 import time
+from contextlib import suppress
 
 import pandas as pd
 import pytest
@@ -69,6 +70,25 @@ def test_cost_counts_parts_both_ways_and_survives_a_restart(tmp_path, monkeypatc
     with reporter.recording(file) as journal, reporter.independent("b"):
         clock[0] += 4
     assert (journal.seconds, journal.parallel_seconds) == (15, 11)
+
+
+def test_nothing_within_an_untimed_block_is_charged(tmp_path, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    reporter = JournalReporter(Reporter())
+    with reporter.recording(tmp_path / "journal.json") as journal:
+        clock[0] += 1
+        with suppress(KeyError), reporter.untimed():
+            clock[0] += 1000
+            with reporter.untimed():
+                clock[0] += 1000
+            with reporter.independent("a"):
+                clock[0] += 1000
+            reporter.checkpoint()
+            clock[0] += 1000
+            raise KeyError
+        clock[0] += 2
+    assert (journal.seconds, journal.parallel_seconds) == (3, 3)
 
 
 def test_a_session_without_any_query_is_undefined_in_the_record_and_in_a_report(tmp_path, workspace):
