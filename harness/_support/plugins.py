@@ -66,6 +66,11 @@ def reference_to(thing: Any) -> str:
     return reference
 
 
+def is_sent_whole(name: object) -> bool:
+    """Whether it names a class or a function that a worker cannot import."""
+    return isinstance(name, str) and (name in HANDED_OVER or name.startswith("__main__:"))
+
+
 def packed_definitions(names: Iterable[object]) -> bytes:
     """For a worker: those of the named classes and functions that it cannot import, and the same of their parts."""
     import cloudpickle
@@ -74,7 +79,7 @@ def packed_definitions(names: Iterable[object]) -> bytes:
     waiting = [name for name in names if isinstance(name, str)]
     while waiting:
         name = waiting.pop()
-        if name not in definitions and (name in HANDED_OVER or name.startswith("__main__:")):
+        if name not in definitions and is_sent_whole(name):
             definitions[name] = load_reference(name)
             waiting += _part_references(definitions[name])
     return cloudpickle.dumps(definitions)

@@ -188,8 +188,13 @@ def _report(
         display.notice("The report file's tables and figures are left out until every run has finished.")
         asked["file"] = None
     finished = [entry for entry in entries if entry.state == "finished"]
-    if not any(chosen.report.reference in (entry.name, entry.run.config.name) for entry in finished):
-        asked["reference"] = None  # its run has failed
+    reference = chosen.report.reference
+    if reference and not any(reference in (entry.name, entry.run.config.name) for entry in finished):
+        display.notice(
+            f"No run named {reference} has finished, so the report takes its default reference. "
+            "Mend that run, or name another in report.reference."
+        )
+        asked["reference"] = None
     folders = [run.folder for run in runs]
     content, written = written_report(
         folders, [], ReportOptions(**asked), out, list(FORMATS), runs[0].workspace, display

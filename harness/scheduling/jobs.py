@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from harness._support.plugins import packed_definitions, unpack_definitions
+from harness._support.hashing import digest
+from harness._support.plugins import is_sent_whole, packed_definitions, unpack_definitions
 from harness._support.reporter import Reporter
 from harness.config import RunConfig, resolve_values
 from harness.errors import DivergedError, UserError
@@ -37,7 +38,8 @@ class RunJob:
     """A run, or its first `sessions`, as it is sent to a worker.
 
     It names its method, so that the worker can import a user's module from `directory` for itself. What cannot be
-    imported, such as a class from a notebook, travels in `definitions`.
+    imported, such as a class from a notebook, travels in `definitions`. A worker refuses the job if its own
+    `portable_key` is not the `planned_key`, since `folder` is named for what was planned.
     """
 
     choice: dict[str, str | None]
@@ -49,6 +51,7 @@ class RunJob:
     sessions: int | None = None
     directory: Path = field(default_factory=Path.cwd)
     name: str = field(default_factory=lambda: uuid.uuid4().hex)
+    planned_key: str | None = None
     definitions: bytes = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -56,8 +59,16 @@ class RunJob:
         object.__setattr__(self, "definitions", packed_definitions(named))
 
     @classmethod
-    def of(cls, config: RunConfig, workspace: Workspace, folder: Path, device: str, label: str | None) -> "RunJob":
-        return cls(config.choice(), config.given, workspace, folder, device, label)
+    def of(
+        cls,
+        config: RunConfig,
+        workspace: Workspace,
+        folder: Path,
+        device: str,
+        label: str | None,
+        planned_key: str | None = None,
+    ) -> "RunJob":
+        return cls(config.choice(), config.given, workspace, folder, device, label, planned_key=planned_key)
 
     @property
     def activity_file(self) -> Path:
@@ -99,6 +110,29 @@ class _ActivityReporter(Reporter):
         self._say(message)
 
 
+def portable_key(run: Run) -> str:
+    """The run's key, which is the same in any process on any device.
+
+    Code that is sent whole can hash differently once it is unpacked, and no edit can reach it. A run with such code
+    is known by its data and its other fingerprints.
+    """
+    values = {"method": run.config.method, **run.config.values()}
+    sent = [key for key, value in values.items() if is_sent_whole(value)]
+    if not sent:
+        return run.plan.run_key
+    skipped = {*sent, *(key.removesuffix("method") + "code" for key in sent)}
+    others = {key: fingerprint for key, fingerprint in run.plan.fingerprints.items() if key not in skipped}
+    return digest(run.data.store.manifest.digest, others)
+
+
+def _require_as_planned(job: RunJob, run: Run) -> None:
+    if job.planned_key not in (None, portable_key(run)):
+        raise UserError(
+            f"The code, the data or a model of {job.folder.name} is not as it was when the run was planned. "
+            "Repeat the command, in a new Python process. On a cluster, give every node the same packages and models."
+        )
+
+
 def perform(job: RunJob) -> Outcome:
     """Do the job in this process. It never raises, so that one failure stops nothing else."""
     try:
@@ -112,6 +146,7 @@ def perform(job: RunJob) -> Outcome:
         with redirect_stdout(sys.stderr):
             context = Context(_ActivityReporter(job.activity_file), job.device)
             run = Run(config, job.workspace, context, job.folder)
+            _require_as_planned(job, run)
             run.execute(label=job.label, sessions=job.sessions)
     except DivergedError as error:
         return Outcome("diverged", str(error))

@@ -16,7 +16,7 @@ from harness.records.scoring import recorded_metrics
 from harness.retriever import Context
 from harness.running.runner import Observer, Run
 from harness.scheduling.executors import Executor, Workers
-from harness.scheduling.jobs import Outcome, RunJob
+from harness.scheduling.jobs import Outcome, RunJob, portable_key
 from harness.scheduling.suite_file import SuiteRun
 from harness.workspace import Workspace
 
@@ -26,6 +26,7 @@ class SuiteEntry:
     """A run of the suite as it stands.
 
     `base` is the key of its first stage, which others may share, and `losses` counts its workers that died.
+    `planned_key` is the `portable_key` of the run that `folder` is named for.
     """
 
     run: SuiteRun
@@ -36,6 +37,7 @@ class SuiteEntry:
     record: RunRecord | None = None
     job: RunJob | None = None
     losses: int = 0
+    planned_key: str | None = None
 
     @property
     def name(self) -> str:
@@ -70,8 +72,15 @@ def plan_suite(runs: Sequence[SuiteRun], workspace: Workspace, context: Context)
             entries.append(SuiteEntry(planned, state="failed", message=str(error)))
             context.reporter.notice(f"{entries[-1].name} cannot run: {error}")
             continue
-        if all(entry.folder != run.folder for entry in entries):
-            entries.append(SuiteEntry(planned, run.folder, base=run.plan.steps[0].training_key))
+        entry = SuiteEntry(planned, run.folder, base=run.plan.steps[0].training_key, planned_key=portable_key(run))
+        twin = next((earlier for earlier in entries if earlier.folder == entry.folder), None)
+        if twin is None:
+            entries.append(entry)
+        elif twin.name != entry.name:
+            context.reporter.notice(
+                f"{entry.name} is left out, since it is the same run as {twin.name}. "
+                "Give it other settings, or remove it."
+            )
     if all(entry.state == "failed" for entry in entries):
         raise UserError(f"No run of the suite can start. {entries[-1].message}")
     return entries
@@ -107,7 +116,9 @@ class SuiteRunner:
             while executor.has_room and self._in("waiting"):
                 entry = self._next_entry()
                 assert entry.folder is not None
-                entry.job = RunJob.of(entry.run.config, self._workspace, entry.folder, device, entry.run.label)
+                entry.job = RunJob.of(
+                    entry.run.config, self._workspace, entry.folder, device, entry.run.label, entry.planned_key
+                )
                 entry.state = "running"
                 executor.submit(entry.job)
             self._show()

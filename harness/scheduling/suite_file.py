@@ -10,10 +10,11 @@ from pydantic import AfterValidator, BeforeValidator, NonNegativeInt, Validation
 from harness._support.config_file import read_mapping
 from harness._support.file_schema import FileSection, Mistake, as_list, as_value_error, normal_key
 from harness.config import DEFAULT_PROFILE, RunConfig, known_keys, resolve
-from harness.config_values import normalised
+from harness.config_values import normalised, preset_values, without_replaced_parts
 from harness.errors import FileError, UserError, unknown
 from harness.metrics.measures import canonical
 from harness.registry import load_method, method_name
+from harness.retriever import ContinualRetriever
 from harness.settings import Overrides, flatten
 
 _REPLACEABLE = ("data", "profile", "seeds", "split_seeds")
@@ -111,7 +112,8 @@ def suite_of(name: str, content: Mapping[str, Any], overrides: Overrides) -> Sui
 
     known: set[str] = set()
     for run in runs:
-        known.update(known_keys(run.config.retriever_type, run.config.given))
+        config = run.config
+        known.update(_keys_of(config.retriever_type, config.ablation, config.profile, normalised(config.given)))
     _check_settings(file.settings, settings, known)
     _check_report(file.report, runs, known)
     return Suite(name, runs, file.report)
@@ -135,9 +137,6 @@ def _entry_runs(entry: _MethodEntry, file: SuiteFile, overrides: Overrides) -> I
     common = normalised(file.settings)
     own = normalised(entry.settings)
     given = normalised(overrides)
-    known = {key.lower() for key in known_keys(method, common | own | given)}
-    common = {key: value for key, value in common.items() if key in known}
-    given = {key: value for key, value in given.items() if key in known}
 
     names = [None, *method.ablations] if entry.ablations == ["all"] else entry.ablations
     ablations = [None if name == "none" else name for name in names]
@@ -145,10 +144,20 @@ def _entry_runs(entry: _MethodEntry, file: SuiteFile, overrides: Overrides) -> I
         label = entry.label
         if label and ablation and len(ablations) > 1:
             label = f"{label} {ablation}"
+        layered = common | own | given
+        known = {key.lower() for key in _keys_of(method, ablation, file.profile, layered)}
+        # An entry's own setting stays even if it is unknown, so that it is refused.
+        applicable = {key: value for key, value in layered.items() if key in known or key in own}
         for seeds in _repeats(file.seeds, file.split_seeds):
-            values = common | own | given | seeds
+            values = applicable | seeds
             config = resolve(entry.method, ablation=ablation, data=file.data, profile=file.profile, overrides=values)
             yield SuiteRun(config, label, file.report.metric)
+
+
+def _keys_of(method: type[ContinualRetriever], ablation: str | None, profile: str, values: dict[str, Any]) -> list[str]:
+    """Every key that can be set. The profile, the ablation and `values` may each choose the method's parts."""
+    preset = preset_values(method, profile) | normalised(method.ablations.get(ablation or "", {}))
+    return known_keys(method, without_replaced_parts(preset, values) | values)
 
 
 def _repeats(seeds: Sequence[int], split_seeds: Sequence[int]) -> list[dict[str, int]]:

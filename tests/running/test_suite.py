@@ -1,13 +1,23 @@
 import json
+import sys
 from pathlib import Path
+from typing import ClassVar
 
 import pytest
 
+import harness as api
+from baselines.fusion import Fusion
+from harness._support.plugins import load_reference
+from harness.retriever import Context
 from harness.scheduling.executors import worker_environment
-from harness.scheduling.suite_file import read_suite
+from harness.scheduling.jobs import RunJob, perform
+from harness.scheduling.suite import plan_suite
+from harness.scheduling.suite_file import read_suite, suite_of
 from harness.tracking import Tracker
 from reports import published
 from tests.builders import logged_runs
+from tests.doubles import Listener
+from tests.histories import Story
 from tests.processes import ROOT
 from tests.sweeps.toys import DIAL, learned
 
@@ -87,3 +97,73 @@ def test_workers_divide_the_threads_and_take_the_gpus_in_turn():
         ("5", "7"),
         ("5", "4"),
     ]
+
+
+class SwappedParts(Fusion):
+    ablations: ClassVar = {"lexical": {"second.method": "bm25"}, "titles": {"second.method": "title_match"}}
+    profiles: ClassVar = {"smoke": {"second.method": "bm25"}}
+
+
+@pytest.mark.parametrize(("profile", "ablation"), [("laptop", "lexical"), ("smoke", "none")])
+def test_a_common_setting_reaches_a_part_that_an_ablation_or_a_profile_chooses(profile, ablation):
+    content = {"runs": [{"method": SwappedParts, "ablations": [ablation, "titles"]}], "settings": {"second.k1": 3}}
+    runs = suite_of("mine", content, {"profile": profile, "second.b": 0.1}).runs
+    values = [run.config.values() for run in runs]
+    assert [(each.get("second.k1"), each.get("second.b")) for each in values] == [(3, 0.1), (None, None)]
+
+
+def planned_job(method, data, workspace):
+    runs = suite_of("mine", {"runs": [method], "data": str(data)}, {}).runs
+    [entry] = plan_suite(runs, workspace, Context())
+    return RunJob.of(entry.run.config, workspace, entry.folder, "cpu", None, entry.planned_key)
+
+
+def write_data(folder, text):
+    return Story([(0, "a", text), (0, "b", "basil")], [(None, "q", "amber", "test")], [(None, "q", "a", 1)]).write(
+        folder
+    )
+
+
+@pytest.mark.parametrize("edited", ["nothing", "code", "data"])
+def test_a_worker_refuses_what_was_edited_since_the_suite_was_planned(edited, workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    file = tmp_path / "mine.py"
+    file.write_text("from baselines.lexical.title_match import TitleMatch\nclass Mine(TitleMatch): ...\n")
+    job = planned_job(f"{file}:Mine", write_data(tmp_path / "data", "amber"), workspace)
+    if edited == "code":
+        file.write_text(file.read_text() + "Mine.search = lambda self, queries, k: [[] for _ in queries]\n")
+    if edited == "data":
+        write_data(tmp_path / "data", "cedar delta")
+    del sys.modules[load_reference(f"{file}:Mine").__module__]  # a worker imports it anew
+    outcome = perform(job)
+    assert ("not as it was when the run was planned" in outcome.message) == (edited != "nothing")
+    assert job.folder.exists() == (edited == "nothing")
+
+
+def test_a_notebooks_class_may_hash_differently_in_a_worker_but_its_data_may_not(workspace, tmp_path):
+    cell = """
+from baselines.lexical.title_match import TitleMatch
+search = "a global that shares an attribute's name, and is not sent along"
+class Mine(TitleMatch):
+    def search(self, queries, k):
+        return super().search(queries, k)
+"""
+    namespace = {"__name__": "__main__"}
+    exec(cell, namespace)
+    job = planned_job(namespace["Mine"], write_data(tmp_path / "data", "amber"), workspace)
+    del namespace["search"]
+    assert perform(job).kind == "done"
+    write_data(tmp_path / "data", "cedar delta")
+    assert perform(job).kind == "failed"
+
+
+def test_an_entry_that_is_left_out_and_a_reference_that_is_replaced_are_noticed(tracked_workspace, monkeypatch):
+    monkeypatch.setattr("harness.api.suites.FORMATS", ["csv"])
+    listener = Listener()
+    shared = {"data": "demo-12", "overrides": {"split.sessions": 1}, "workspace": tracked_workspace.root}
+    api.run("title_match", **shared)  # so that the suite needs no worker
+    runs = ["title_match", "title_match", {"method": "title_match", "label": "Twin"}]
+    api.suite({"runs": runs, "report": {"reference": "Twin"}}, reporter=listener, **shared)
+    left_out, replaced = [notice for notice in listener.notices if "Twin" in notice or "left out" in notice]
+    assert left_out.startswith("Twin is left out, since it is the same run as title_match.")
+    assert replaced.startswith("No run named Twin has finished")
