@@ -109,6 +109,41 @@ def test_a_key_that_comes_late_is_read_or_said_to_be_unread(read):
     assert [tally.reason for tally in found.tallies] == ["it is not read: url"]
 
 
+def after_a_thousand(usual, *late):
+    """Tables whose `late` documents follow a thousand with the `usual` keys."""
+    documents = jsonl(*({"id": n, "text": "a", **usual} for n in range(1000)), *late)
+    return {"docs.jsonl": documents, "queries.csv": "query,gold\nx,1\n"}
+
+
+def test_a_title_or_an_op_that_comes_late_is_read(read):
+    titled = {"id": "x", "text": "a", "session": 1, "Title": "Amber"}
+    found = read(after_a_thousand({"session": 0}, titled, {"id": 1, "session": 1, "op": "remove"}))
+    assert [(page.title, page.removes) for page in found.pages[-3:]] == [("", False), ("Amber", False), ("", True)]
+    assert not [tally for tally in found.tallies if tally.unit == "column"]
+
+
+@pytest.mark.parametrize(
+    ("usual", "late", "message", "columns"),
+    [
+        ({}, {"session": 1}, "the key session gives the session.*--column session=$", {"session": ""}),
+        ({"name": "A"}, {"title": "B"}, "the key title gives the title.*--column title=name$", {"title": "name"}),
+        ({}, {"op": "remove"}, "it removes a page, but no row has a time", {"op": ""}),
+    ],
+)
+def test_a_late_key_that_does_not_fit_the_earlier_documents_is_refused(usual, late, message, columns, read):
+    files = after_a_thousand(usual, {"id": "x", "text": "a", **late})
+    with pytest.raises(UserError, match=f"docs.jsonl, line 1001: {message}"):
+        read(files)
+    assert [tally.reason for tally in read(files, columns=columns).tallies] == [f"it is not read: {next(iter(late))}"]
+
+
+def test_an_empty_name_leaves_the_dates_unread(read):
+    files = {"docs.csv": "id,text,date\nd1,amber,2024-01-01\n", "queries.csv": "query,gold\nx,d1\n"}
+    found = read(files, columns={"date": ""})
+    assert found.ranks == []
+    assert [tally.reason for tally in found.tallies] == ["it is not read: date"]
+
+
 @pytest.mark.parametrize(
     ("queries_id", "header", "columns"),
     [

@@ -14,11 +14,11 @@ from harness.data.store import Arrival
 DOCUMENT_IDS = ("doc_id", "document_id", "corpus_id", "page_id", "pid", "docno", "wikipedia_id")
 DOCUMENT_ROLES = {
     "id": ColumnRole(("id", *DOCUMENT_IDS), required=True),
-    "title": ColumnRole(("title", "name", "headline", "wikipedia_title")),
+    "title": ColumnRole(("title", "name", "headline", "wikipedia_title"), may_start_late=True),
     "text": ColumnRole(("text", "body", "content", "contents", "abstract", "passage", "document"), required=True),
     "session": ColumnRole(("session",)),
     "date": ColumnRole(("date", "timestamp", "published", "published_at", "created", "created_at", "year")),
-    "op": ColumnRole(("op",)),
+    "op": ColumnRole(("op",), may_start_late=True),
 }
 _REMOVING = ("remove", "removed", "delete", "deleted")
 _ADDING_OR_EDITING = ("", "add", "added", "insert", "create", "new", "edit", "edited", "update", "updated", "upsert")
@@ -42,18 +42,26 @@ class Documents:
         self.table = InputTable(path, roles, options.columns, options.encoding, headerless=document_columns)
         if arrival_role not in self.table.columns:
             arrival_role = None
-            if "op" in self.table.columns:  # it is read only to refuse a removal, and may mean something else
-                self.table.unused.append(self.table.columns["op"])
         self.arrival = _ARRIVAL_BY_ROLE[arrival_role]
         self.time_role = _time_role(arrival_role, options)
         self.file = PageFile(path, self.table.rows, partial(_parse_row, arrival_role))
+
+    def unused_columns(self) -> list[str]:
+        """The columns that leave no trace in the pages. All are known only once every row has been read."""
+        if self.arrival == "random" and "op" in self.table.columns:
+            # It is read only to refuse a removal, and may mean something else.
+            return [*self.table.unused, self.table.columns["op"]]
+        return self.table.unused
 
 
 def _sessions_option(options: ReadOptions) -> str | None:
     """Where the user wants sessions to come from. Naming a date's column or format asks for dates."""
     if options.sessions:
         return options.sessions
-    if "date" in options.columns or options.date_format:
+    date_column = options.columns.get("date")
+    if date_column == "":  # the user wants it left unread
+        return None
+    if date_column or options.date_format:
         return "date"
     return None
 

@@ -185,7 +185,8 @@ def graded_pages(row: Row) -> list[tuple[str, float]]:
 
 
 def _has_any_grade(table: InputTable) -> bool:
-    return any(_grade_in(row) is not None for _, row in table.rows(lambda amount: None))
+    cells = table.cells_of(table.columns["relevance"])
+    return any(_grade_in({"relevance": cell}) is not None for _, cell in cells)
 
 
 def _grade_in(row: Row) -> float | None:

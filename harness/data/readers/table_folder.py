@@ -123,7 +123,7 @@ class _TableReader:
         return first.arrival
 
     def page_files(self) -> list[PageFile]:
-        return [replace(each.file, read=partial(self._document_rows, each.table)) for each in self.documents]
+        return [replace(each.file, read=partial(self._document_rows, each)) for each in self.documents]
 
     def query_files(self) -> list[QueryFile]:
         time_role = self.documents[0].time_role
@@ -136,7 +136,7 @@ class _TableReader:
         files = list(queries.files())
         self.moments = queries.moments()
         for table in queries.tables:
-            self._note_unread_parts(table)
+            self._note_unread_parts(table, table.unused)
         for (file_name, unit, reason), count in queries.noted.items():
             tallies = self.dropped if reason in (REPEATED, ROUNDED) else self.noted
             _add_tally(tallies, file_name, unit, reason, count)
@@ -151,14 +151,17 @@ class _TableReader:
                 return UserError(f"{problem}. Check that the queries and the qrels use the same ids.")
         return UserError(f"{self.folder} has no test query with a gold page. Add some, and check their ids and splits.")
 
-    def _document_rows(self, table: InputTable, advance: Advance) -> Iterator[tuple[int, Row]]:
+    def _document_rows(self, documents: Documents, advance: Advance) -> Iterator[tuple[int, Row]]:
+        table = documents.table
         session_of = partial(text_of, role="session")
         for line, row in table.rows(advance):
             if "session" in row:
                 self._pages_by_label[parse_at(table.path, line, session_of, row)] += 1
             yield line, row
-        self._note_unread_parts(table)  # only now, since any JSON record may bring a new key
-        if table is self.documents[-1].table and self._pages_by_label:
+        self._note_unread_parts(
+            table, documents.unused_columns()
+        )  # only now, since any JSON record may bring a new key
+        if documents is self.documents[-1] and self._pages_by_label:
             self._note_sessions()
 
     def _note_sessions(self) -> None:
@@ -168,11 +171,11 @@ class _TableReader:
             for name, pages in pages_by_session(self._pages_by_label, self.options.date_format).items():
                 self.noted.append(Tally(file=self.document_paths[0].name, unit=SESSION, reason=name, count=pages))
 
-    def _note_unread_parts(self, table: InputTable) -> None:
+    def _note_unread_parts(self, table: InputTable, unused_columns: list[str]) -> None:
         name = table.path.name
         _add_tally(self.dropped, name, "line", "it stands above the header", table.lines_above_header)
-        reason = NOT_READ + short_list(table.unused, _MOST_COLUMNS_NAMED)
-        _add_tally(self.noted, name, "column", reason, len(table.unused))
+        reason = NOT_READ + short_list(unused_columns, _MOST_COLUMNS_NAMED)
+        _add_tally(self.noted, name, "column", reason, len(unused_columns))
 
 
 def _lotte_dataset(path: Path) -> str | None:

@@ -46,12 +46,14 @@ class ColumnRole:
 
     The first name wins over the others. Two columns that both have one of the other names are an error.
     `fallbacks` count only if no column has one of `names`. `advice` ends the error for a missing column.
+    A role that `may_start_late` means the same whether a record lacks its key or leaves it blank.
     """
 
     names: Sequence[str]
     required: bool = False
     fallbacks: Sequence[str] = ()
     advice: str = ""
+    may_start_late: bool = False
 
 
 Role = ColumnRole  # its name in the first release
@@ -68,7 +70,8 @@ class InputTable:
         encoding: For a file whose start shows no other.
         headerless: Names the columns from the first row, if the file has no header.
         spaced: Whether spaces may separate the cells, as in TREC's qrels.
-        all_keys: Whether to search every JSON record for keys, and not only the first ones.
+        all_keys: Whether to search every JSON record for keys, and not only the first ones. If not, a later key
+            joins `columns` or `unused` as the rows are read, or is refused if the rows before it were misread.
     """
 
     def __init__(
@@ -108,6 +111,7 @@ class InputTable:
         view = copy(self)
         view.columns = {"cell": column}
         view.unused = []
+        view._roles = {}
         return ((line, row["cell"]) for line, row in view.rows(lambda amount: None))
 
     def _read_header(self) -> Header:
@@ -219,15 +223,38 @@ class InputTable:
     def _keyed_rows(self, advance: Advance) -> Iterator[tuple[int, Row]]:
         wanted = set(self.columns.values())
         seen_keys = set(self._header.names)
+        known_names = set(map(normalised, seen_keys))
         for line, record in self._records(advance):
             if not record.keys() <= seen_keys:
-                known = set(map(normalised, seen_keys))
-                self.unused += [key for key in record if normalised(key) not in known]
+                for key in record:
+                    if key not in seen_keys and normalised(key) not in known_names:
+                        self._add_late_key(key, line)
+                        known_names.add(normalised(key))
                 seen_keys.update(record)
+                wanted = set(self.columns.values())
             if not record.keys() >= wanted:  # it lacks a key, or spells one in another way
                 values = {normalised(name): value for name, value in record.items()}
                 record = {column: values.get(normalised(column)) for column in wanted}
             yield line, self._by_role(record)
+
+    def _add_late_key(self, key: str, line: int) -> None:
+        """Take in a key that the first records lack. This spares a huge corpus a second pass."""
+        self._header = replace(self._header, names=[*self._header.names, key])
+        could_fill_a_role = any(_named([key], [*role.names, *role.fallbacks]) for role in self._roles.values())
+        columns = self._assign_columns() if could_fill_a_role else {}
+        role = next((role for role, column in columns.items() if column == key), None)
+        if role is None:
+            self.unused.append(key)
+        elif role not in self.columns and self._roles[role].may_start_late:
+            self.columns[role] = key
+        else:
+            raise self._late_key(key, role, line)
+
+    def _late_key(self, key: str, role: str, line: int) -> FileError:
+        problem = f"the key {key} gives the {role}, but no earlier record has it"
+        choice = f"{role}={self.columns.get(role, '')}"
+        remedy = f"Add it to them, or leave it unread: harness data prepare --column {choice}"
+        return FileError(self.path, line, f"{problem}. {remedy}")
 
     def _parquet_names(self) -> list[str]:
         try:
