@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.data.account import left_out
+from harness.data.account import UNJUDGED, UNKNOWN_QUERY, left_out
 from harness.data.readers.arrivals import BadArrivalError, arrival_ranks
 from harness.data.readers.qrels import read_qrels
 from harness.data.readers.source import ReadOptions
@@ -97,3 +97,63 @@ def test_a_short_year_at_the_end_is_not_passed_over(names):
 @pytest.mark.parametrize("names", ["1Q19 2Q19", "s1e01 s1e02 s2e01", "0.50 0.75 1.00", "v1.10 v1.11 v2.10"])
 def test_labels_with_one_order_keep_it(names):
     assert arrival_ranks(names.split()).tolist() == list(range(len(names.split())))
+
+
+def reasons_of(found):
+    return [(tally.file, tally.count, tally.reason) for tally in found.tallies]
+
+
+@pytest.mark.parametrize(
+    ("first_test_query", "grades"), [("other", {"1": {"a": 1}}), ("one", {"1": {"a": 1}, "2": {"b": 1}})]
+)
+def test_qrels_take_no_query_from_another_split_if_each_split_counts_anew(first_test_query, grades, tmp_path):
+    files = {
+        "queries-train.csv": "qid,query\n1,one\n2,two\n",
+        "queries-test.csv": f"qid,query\n1,{first_test_query}\n",
+        "qrels-test.csv": "qid,pid\n1,a\n2,b\n",
+    }
+    found = read_source(write_files(tmp_path, DOCUMENTS | files), ReadOptions())
+    assert found.grades == grades
+    assert (("qrels-test.csv", 1, UNKNOWN_QUERY) in reasons_of(found)) == ("2" not in grades)
+
+
+@pytest.mark.parametrize("column", ["dataset", "task"])
+def test_a_judgment_is_for_a_query_of_its_own_data_set(column, tmp_path):
+    queries = f"qid,query,{column}\n1,one,dialogue\n2,two,generic\n2,three,dialogue\n"
+    qrels = f"qid,pid,{column}\n1,a,dialogue\n1,c,generic\n2,b,generic\n2,c,Dialogue\n"
+    found = read(tmp_path, queries, qrels)
+    grades = {query.text: query.grades for query in found.queries["dev"]}
+    assert grades == {"one": {"a": 1}, "two": {"b": 1}, "three": {"c": 1}}
+    assert reasons_of(found) == [("qrels.csv", 1, UNKNOWN_QUERY)]
+
+
+def test_a_data_set_that_only_the_qrels_name_is_said_to_be_unread(tmp_path):
+    found = read(tmp_path, "qid,query\n1,one\n", "qid,pid,dataset\n1,a,beir\n")
+    assert found.grades == {"1": {"a": 1}}
+    assert reasons_of(found) == [("qrels.csv", 1, "it is not read: dataset")]
+
+
+def test_data_sets_that_differ_only_in_punctuation_are_refused(tmp_path):
+    with pytest.raises(UserError, match="line 3: the data sets 'C' and 'C#' would both be called c"):
+        read(tmp_path, "query,gold,dataset\nx,a,C\ny,b,C#\n")
+    assert read(tmp_path, "query,gold,dataset\nx,a,My Claims\ny,b,my_claims\n").datasets == ["my_claims"]
+
+
+def test_a_declared_task_finds_its_data_set_or_is_in_the_account(tmp_path, workspace):
+    tasks = '{"My Claims": "fact_checking", "chats": "dialogue"}'
+    files = DOCUMENTS | {"queries.csv": "query,gold,dataset\nx,a,My Claims\n", "tasks.json": tasks}
+    manifest = benchmark_of(write_files(tmp_path / "data", files), workspace, sessions=1).store.manifest
+    assert manifest.tasks == {"my_claims": "fact_checking"}
+    assert left_out(manifest) == ["Left out: 1 task of tasks.json (no data set is called chats)."]
+
+
+def test_two_declared_tasks_for_one_data_set_are_refused(tmp_path):
+    write_files(tmp_path, {"tasks.json": '{"C": "generic", "C#": "dialogue"}'})
+    with pytest.raises(UserError, match="'C#' and an earlier name both stand for c"):
+        read(tmp_path, "query,gold\nx,a\n")
+
+
+def test_unjudged_topics_are_counted_though_all_share_a_line(tmp_path):
+    topics = "".join(f'<topic number="{number}"><query>q{number}</query></topic>' for number in (1, 2, 3))
+    files = DOCUMENTS | {"topics.xml": topics, "qrels.csv": "qid,pid\n1,a\n"}
+    assert reasons_of(read_source(write_files(tmp_path, files), ReadOptions())) == [("topics.xml", 2, UNJUDGED)]

@@ -131,8 +131,8 @@ def _with_unique_ids(files: list[QueryFile], counts: QueryCounts, advance: Advan
     first_use: dict[str, tuple[int, int]] = {}
     for file_number, file in enumerate(files):
         for line, query in file.read(advance):
+            is_repeat = query.id in first_use
             first_file_number, first_line = first_use.setdefault(query.id, (file_number, line))
-            is_repeat = (first_file_number, first_line) != (file_number, line)
             if is_repeat and file.split == "dev":
                 where = line_seen_from(file.path, files[first_file_number].path, first_line)
                 problem = f"query id {query.id!r} was already used on {where}. Give each query its own id."

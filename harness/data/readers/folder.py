@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 from harness._support.lines import COMPRESSED_SUFFIXES, read_text
@@ -80,8 +80,8 @@ def task_files(folder: Path) -> list[Path]:
     return list(matching(folder, r"tasks\.json"))
 
 
-def declared_tasks(folder: Path) -> dict[str, Task]:
-    """The task of each data set that the folder's tasks.json names."""
+def declared_tasks(folder: Path, name_of: Callable[[str], str] = str.lower) -> dict[str, Task]:
+    """The task of each data set that the folder's tasks.json names. `name_of` spells a name as the reader does."""
     files = task_files(folder)
     if not files:
         return {}
@@ -96,12 +96,17 @@ def declared_tasks(folder: Path) -> dict[str, Task]:
         raise FileError(file, None, "it is nested too deeply. Mend the file.") from error
     if not isinstance(declared, dict):
         raise FileError(file, 1, 'expected an object such as {"mine": "open_domain_qa"}. Mend the file.')
-    tasks = {}
-    for dataset, task in declared.items():
+    tasks: dict[str, Task] = {}
+    for spelling, task_name in declared.items():
         try:
-            tasks[dataset.strip().lower()] = task_named(task)
+            task = task_named(task_name)
         except UserError as error:
-            raise FileError(file, None, f"for {dataset!r}: {error}") from error
+            raise FileError(file, None, f"for {spelling!r}: {error}") from error
+        dataset = name_of(spelling.strip())
+        first_task = tasks.setdefault(dataset, task)
+        if first_task is not task:
+            problem = f"{spelling!r} and an earlier name both stand for {dataset}, but their tasks differ"
+            raise FileError(file, None, f"{problem}. Remove or rename one.")
     return tasks
 
 

@@ -1,7 +1,7 @@
 """Reads a user's tables of queries, whose gold is in a column of theirs or in tables of judgments (qrels)."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -68,7 +68,7 @@ EXCLUDED_GOLD = "one of its relevant pages is among its excluded ids, and cannot
 _NO_EXCLUDED_ID = "N/A"  # BRIGHT's filler
 
 
-@dataclass
+@dataclass(eq=False)
 class _Query:
     """A query, as far as its rows have been read."""
 
@@ -110,6 +110,36 @@ class _Query:
         return any(grades.get(page_id, 0) > 0 for page_id in self.excluded_ids)
 
 
+class _QueryIndex:
+    """The queries by the ids under which qrels refer to them."""
+
+    def __init__(self, queries: Iterable[_Query], topic_paths: set[Path]) -> None:
+        self._by_id: dict[str, list[_Query]] = defaultdict(list)
+        self._datasets_with_reused_ids: set[str] = set()
+        first_texts: dict[tuple[str, str], str] = {}
+        for query in queries:
+            self._by_id[query.id].append(query)
+            unpadded_id = query.id.lstrip("0")
+            if query.path in topic_paths and unpadded_id != query.id:  # TREC's topic 051 is 51 in its qrels
+                self._by_id[unpadded_id].append(query)
+            first_text = first_texts.setdefault((query.dataset, query.id), query.text)
+            if first_text != query.text:
+                self._datasets_with_reused_ids.add(query.dataset)
+
+    def with_id(self, query_id: str) -> list[_Query]:
+        return self._by_id.get(query_id, [])
+
+    def fitting_split(self, queries: list[_Query], split: str | None) -> list[_Query]:
+        """Those of the queries that a judgment of this split can mean."""
+        if split is None:
+            return queries
+        in_split = [query for query in queries if query.split == split]
+        if in_split:
+            return in_split
+        # Qrels may move a query to their split, as BEIR's do, but not where each split numbers its own queries.
+        return [query for query in queries if query.dataset not in self._datasets_with_reused_ids]
+
+
 class Queries:
     """Collects the queries of several tables. Call `read` for each, then `judge` if there are qrels, then `files`.
 
@@ -126,6 +156,8 @@ class Queries:
         self._options = options
         self._tasks: dict[str, Task] = {}
         self._queries: dict[tuple[str, str, str], _Query] = {}  # by data set, split, and id or text
+        self._judged: set[_Query] = set()
+        self._dataset_spellings: dict[str, str] = {}
         self.tables: list[InputTable] = []
         self.noted = Counter[tuple[str, str, str]]()
 
@@ -143,22 +175,16 @@ class Queries:
         """
         all_queries = list(self._queries.values())
         topic_paths = {table.path for table in self.tables if table.format == "topics"}
-        queries_by_id: dict[str, list[_Query]] = defaultdict(list)
-        for query in all_queries:
-            queries_by_id[query.id].append(query)
-            unpadded_id = query.id.lstrip("0")
-            if query.path in topic_paths and unpadded_id != query.id:  # TREC's topic 051 is 51 in its qrels
-                queries_by_id[unpadded_id].append(query)
+        index = _QueryIndex(all_queries, topic_paths)
 
         self._queries = {}
         for path, split in judgments.items():
-            self._read_table(self._open_qrels(path), partial(self._add_qrels_row, path, split, queries_by_id))
+            self._read_table(self._open_qrels(path), partial(self._add_qrels_row, path, split, index))
         self._require_named_column("query_id")
         self._require_named_column("split")
 
-        judged_places = {(query.path, query.line) for query in self._queries.values()}
         for query in all_queries:
-            self._note_if((query.path, query.line) not in judged_places, query.path, "query", UNJUDGED)
+            self._note_if(query not in self._judged, query.path, "query", UNJUDGED)
 
     def files(self) -> Iterator[QueryFile]:
         """The queries by data set and split. The test split is scored, or the dev split of a data set that has none."""
@@ -172,6 +198,10 @@ class Queries:
             groups[query.dataset, stored_split, query.path].append(query)
         for (dataset, split, path), queries in sorted(groups.items()):
             yield QueryFile(path, dataset, self._tasks[dataset], split, partial(_records, queries))
+
+    def datasets(self) -> list[str]:
+        """Every data set that a row was in, whether or not its queries were kept."""
+        return list(self._tasks)
 
     def moments(self) -> list[Moment]:
         """Each session or date that a kept query or its judgments name, where it is first met."""
@@ -187,6 +217,9 @@ class Queries:
         roles["query_id"] = _preferring(roles["query_id"], columns.get("query_id"))
         if columns.get("split") != "":
             roles["split"] = _preferring(QUERY_ROLES["split"], columns.get("split"))
+        for role in ("dataset", "task"):
+            if any(role in table.columns for table in self.tables):  # only then can it tell queries apart
+                roles[role] = _preferring(QUERY_ROLES[role], columns.get(role))
         if columns.get("id"):  # the qrels may call a page's id what the documents call it
             roles["gold"] = replace(roles["gold"], fallbacks=(*roles["gold"].fallbacks, columns["id"]))
         given: dict[str, str] = {role: columns[role] for role in ("gold", "relevance") if role in columns}
@@ -241,32 +274,53 @@ class Queries:
         if "gold" in row:
             self._add_judgments(query, path, line, row)
 
-    def _add_qrels_row(
-        self, path: Path, split: str | None, queries_by_id: Mapping[str, list[_Query]], line: int, row: Row
-    ) -> None:
+    def _add_qrels_row(self, path: Path, split: str | None, index: _QueryIndex, line: int, row: Row) -> None:
         query_id = id_of(row["query_id"], "query_id")
         if "split" in row:
             split = _split_of(row, "test")
-        with_id = queries_by_id.get(query_id, [])
-        in_split = [query for query in with_id if query.split == split]
-        candidates = in_split or with_id
+        in_dataset = self._fitting_dataset(index.with_id(query_id), row)
+        candidates = index.fitting_split(in_dataset, split)
         if len(candidates) > 1:
             raise BadRecordError(f"several queries have the id {query_id!r}. Give each its own.")
         if not candidates:
             self.noted[path.name, "judgment", UNKNOWN_QUERY] += len(graded_pages(row))
             return
         query = candidates[0]
+        self._judged.add(query)
         split = split or query.split
         key = (query.dataset, split, query_id)
         if key not in self._queries:
             self._queries[key] = replace(query, id=query_id, split=split, judgments=JudgedPages())
         self._add_judgments(self._queries[key], path, line, row)
 
+    def _fitting_dataset(self, queries: list[_Query], row: Row) -> list[_Query]:
+        """Those of the queries that have the data set and the task which a row of qrels names, if it does."""
+        dataset = self._dataset_in(row)
+        if dataset:
+            queries = [query for query in queries if query.dataset == dataset]
+        task = _task_in(row)
+        if task:
+            queries = [query for query in queries if self._tasks[query.dataset] is task]
+        return queries
+
+    def _dataset_in(self, row: Row) -> str | None:
+        """The data set that the row names. A name loses most punctuation, which must not merge two data sets."""
+        spelling = text_of(row, "dataset")
+        if not spelling:
+            return None
+        dataset = dataset_name(spelling)
+        first_spelling = self._dataset_spellings.setdefault(dataset, spelling)
+        if _name_parts(first_spelling) != _name_parts(spelling):
+            raise BadRecordError(
+                f"the data sets {first_spelling!r:.60} and {spelling!r:.60} would both be called {dataset}. "
+                "If they are one, spell them alike. If not, make them differ in a letter or a digit."
+            )
+        return dataset
+
     def _register_dataset(self, row: Row, default: str) -> str:
         """The row's data set, after recording its task. A row that names only a task is in a data set of that name."""
-        task_name = text_of(row, "task")
-        row_task = task_named(task_name) if task_name else None
-        dataset = dataset_name(text_of(row, "dataset") or row_task or default)
+        row_task = _task_in(row)
+        dataset = self._dataset_in(row) or dataset_name(row_task or default)
         task = row_task or self._declared_tasks.get(dataset) or self._options.task or Task.GENERIC
         first_task = self._tasks.setdefault(dataset, task)
         if first_task is not task:
@@ -338,6 +392,16 @@ def _preferring(role: ColumnRole, column: str | None) -> ColumnRole:
 
 def _records(queries: list[_Query], advance: Advance) -> list[tuple[int, QueryRecord]]:
     return [(query.line, query.record()) for query in queries]
+
+
+def _name_parts(name: str) -> list[str]:
+    """What is left of a name when letter case and the choice of spaces or underscores do not count."""
+    return name.lower().replace("_", " ").split()
+
+
+def _task_in(row: Row) -> Task | None:
+    name = text_of(row, "task")
+    return task_named(name) if name else None
 
 
 def _split_of(row: Row, default: str) -> str:

@@ -127,7 +127,8 @@ class _TableReader:
 
     def query_files(self) -> list[QueryFile]:
         time_role = self.documents[0].time_role
-        queries = Queries(dataset_name(self.folder.name), declared_tasks(self.folder), self.options, time_role)
+        tasks = declared_tasks(self.folder, dataset_name)
+        queries = Queries(dataset_name(self.folder.name), tasks, self.options, time_role)
         for path, split in self.query_paths.items():
             dataset = None if "queries" in self.options.files else _lotte_dataset(path)
             queries.read(path, split or "test", has_gold=not self.qrels_paths, dataset=dataset)
@@ -135,6 +136,9 @@ class _TableReader:
             queries.judge(self.qrels_paths)
         files = list(queries.files())
         self.moments = queries.moments()
+        for dataset in tasks:
+            if dataset not in queries.datasets():
+                _add_tally(self.dropped, "tasks.json", "task", f"no data set is called {dataset}", 1)
         for table in queries.tables:
             self._note_unread_parts(table, table.unused)
         for (file_name, unit, reason), count in queries.noted.items():
@@ -148,7 +152,9 @@ class _TableReader:
         for tally in self.noted:
             if tally.reason == UNKNOWN_QUERY:
                 problem = f"{self.folder} has no test query with a gold page: {tally.file} judges other queries"
-                return UserError(f"{problem}. Check that the queries and the qrels use the same ids.")
+                return UserError(
+                    f"{problem}. Check that the queries and the qrels use the same ids, splits and data sets."
+                )
         return UserError(f"{self.folder} has no test query with a gold page. Add some, and check their ids and splits.")
 
     def _document_rows(self, documents: Documents, advance: Advance) -> Iterator[tuple[int, Row]]:
