@@ -97,7 +97,7 @@ def _read_records(path: Path) -> _Records:
         for question in paragraph.qas:
             _check_question(path, question, text, question_ids)
             question_ids.add(question.id)
-            records.queries.append(_query(question, paragraph_numbers[text], sentence_starts))
+            records.queries.append(_query(question, text, paragraph_numbers[text], sentence_starts))
     return records
 
 
@@ -129,8 +129,13 @@ def _check_question(path: Path, question: _Question, text: str, earlier_ids: set
             raise FileError(path, None, problem)
 
 
-def _query(question: _Question, paragraph_number: int, sentence_starts: list[int]) -> QueryRecord:
-    gold_sentences = {bisect_right(sentence_starts, answer.answer_start) - 1 for answer in question.answers}
+def _start_of(answer: _Answer, text: str) -> int:
+    """Where the answer's first word is. White space before it may belong to the previous sentence."""
+    return len(text) - len(text[answer.answer_start :].lstrip())
+
+
+def _query(question: _Question, text: str, paragraph_number: int, sentence_starts: list[int]) -> QueryRecord:
+    gold_sentences = {bisect_right(sentence_starts, _start_of(answer, text)) - 1 for answer in question.answers}
     gold_ids = [_page_id(paragraph_number, sentence) for sentence in sorted(gold_sentences)]
     return QueryRecord(
         id=question.id,
