@@ -49,7 +49,7 @@ def scan_kilt(folder: Path) -> Source:
         files,
         pages=lambda: [_page_file(page_path)],
         queries=lambda: query_files,
-        synthetic=(folder / SYNTHETIC_MARKER).exists(),
+        synthetic=is_marked_synthetic(folder),
         dropped=unread(matching(folder, _ANY_JSON), used=[*files, *candidates]),
     )
 
@@ -90,6 +90,12 @@ def scan_kilt_sessions(folder: Path) -> Source:
         arrival=lambda: "sessions",
         dropped=unread(json_files, used=[*files, *matching(folder, _SESSION_PAGE_IDS)]),
     )
+
+
+def is_marked_synthetic(path: Path) -> bool:
+    """Whether the marker lies in this folder, or beside this file."""
+    folder = path.parent if path.is_file() else path
+    return (folder / SYNTHETIC_MARKER).is_file()
 
 
 def _split_of(match: re.Match[str]) -> Split:

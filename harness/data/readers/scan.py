@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.data.readers.folder import matching
-from harness.data.readers.kilt import KILT_PAGES, SESSION_PAGES, scan_kilt, scan_kilt_sessions
+from harness.data.readers.kilt import KILT_PAGES, SESSION_PAGES, is_marked_synthetic, scan_kilt, scan_kilt_sessions
 from harness.data.readers.reqa import scan_reqa
 from harness.data.readers.source import ReadOptions, Source
 from harness.data.readers.table_files import has_documents
@@ -33,7 +33,8 @@ def scan(path: Path, options: ReadOptions) -> Source:
             "(.jsonl, .csv, .tsv or .parquet, or a folder of them), or name one: harness data prepare --documents FILE."
         )
     depth = max(options.depth or source.depth, options.cutoff or 0)
-    return replace(source, options=options, metric=options.metric or source.metric, depth=depth)
+    metric = options.metric or source.metric
+    return replace(source, options=options, metric=metric, depth=depth, synthetic=is_marked_synthetic(path))
 
 
 def holds_pages(path: Path, options: ReadOptions) -> bool:
