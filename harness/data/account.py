@@ -14,7 +14,8 @@ GOLD_PARTLY_MISSING = "a relevant page is not in the corpus, and counts as not r
 GOLD_ALL_MISSING = "no relevant page is in the corpus, so it scores 0"
 NONE_RELEVANT = "no page is judged relevant, so it scores 0"
 EXCLUDED_MISSING = "an excluded id matches no page, and excludes nothing"
-_KEPT_WITH_GAPS = (GOLD_PARTLY_MISSING, GOLD_ALL_MISSING, NONE_RELEVANT, EXCLUDED_MISSING)
+EXCLUDED_GOLD = "one of its relevant pages is among its excluded ids, and cannot be found"
+_KEPT_WITH_GAPS = (GOLD_PARTLY_MISSING, GOLD_ALL_MISSING, NONE_RELEVANT, EXCLUDED_MISSING, EXCLUDED_GOLD)
 
 # Stored manifests list these among their notes, though they say that something is not in the store.
 UNKNOWN_QUERY = "its query is not among the queries"

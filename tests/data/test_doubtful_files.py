@@ -3,6 +3,7 @@
 import pytest
 
 from harness.data.account import UNJUDGED, UNKNOWN_QUERY, left_out
+from harness.data.catalog import Catalog
 from harness.data.readers.arrivals import BadArrivalError, arrival_ranks
 from harness.data.readers.qrels import read_qrels
 from harness.data.readers.source import ReadOptions
@@ -86,6 +87,21 @@ def test_an_unknown_excluded_id_is_in_the_account(tmp_path, workspace):
     assert left_out(benchmark.store.manifest) == [
         "Kept: 1 test query (an excluded id matches no page, and excludes nothing)."
     ]
+
+
+def test_gold_that_is_excluded_is_in_the_account(tmp_path, workspace):
+    files = DOCUMENTS | {"queries.csv": "query,gold,excluded_ids\nx,a,a\ny,a,b\n"}
+    benchmark = benchmark_of(write_files(tmp_path / "data", files), workspace, sessions=1)
+    assert left_out(benchmark.store.manifest) == [
+        "Kept: 1 test query (one of its relevant pages is among its excluded ids, and cannot be found)."
+    ]
+
+
+def test_a_page_without_text_is_noted_but_a_removal_is_not(tmp_path, workspace):
+    documents = "id,title,text,session,op\na,A,amber,0,\nb,B, ,0,\nc,C,cobalt,0,\nc,,,1,remove\n"
+    folder = write_files(tmp_path / "data", {"docs.csv": documents, "queries.csv": "query,gold\nx,a\n"})
+    noted = Catalog(workspace).open(str(folder)).store.manifest.noted
+    assert [(tally.reason, tally.count) for tally in noted if tally.unit == "page"] == [("it has no text", 1)]
 
 
 @pytest.mark.parametrize("names", ["4Q19 1Q20", "2H19 1H20", "8.19 2.20", "T3-19 T1-20", "4Q99 1Q00", "1219 0120"])

@@ -3,9 +3,10 @@ import json
 import pytest
 
 from harness.api.data import prepare
-from harness.data.catalog import Catalog
+from harness.data.catalog import Catalog, Sample
 from harness.errors import FileError
-from tests.builders import make_run
+from tests.builders import benchmark_of, make_run
+from tests.data.hashed import FORMATS
 from tests.files import kilt_folder, page, query, write_lines
 
 
@@ -102,3 +103,39 @@ def test_a_metric_raises_the_depth_of_a_squad_file_and_never_lowers_it(metric, d
     for source in (file, "cats"):
         prepare(source, metric=metric, workspace=workspace.root)
         assert make_run(workspace, "bm25", "cats").plan.depth == depth
+
+
+def test_an_answer_that_starts_at_a_space_is_in_the_sentence_of_its_first_word(tmp_path, workspace):
+    text = "It rained all day. Paris was wet."
+    question = {"id": "q", "question": "where?", "answers": [{"text": " Paris", "answer_start": text.index(" Paris")}]}
+    file = tmp_path / "rain.json"
+    file.write_text(json.dumps({"data": [{"paragraphs": [{"context": text, "qas": [question]}]}]}))
+    store = Catalog(workspace).open(str(file)).store
+    assert [store.titles.text(row) for row in store.gold_rows[0]] == ["Paris was wet."]
+
+
+def test_a_span_counts_the_paragraphs_of_text_with_or_without_the_title_among_them(tmp_path, workspace):
+    texts = {"a": ["Page a", "Lead.", "Cited."], "b": ["Cited.", "Rest."], "c": ["Old title", "Cited.", "Rest."]}
+    provenance = []
+    for name, text in texts.items():
+        place = text.index("Cited.")
+        span = {"start_paragraph_id": place, "start_character": 0, "end_paragraph_id": place, "end_character": 6}
+        provenance.append({"wikipedia_id": name, **span})
+    pages = [page(name) | {"text": text} for name, text in texts.items()]
+    train = [{"id": "t", "input": "x", "output": [{"provenance": provenance}]}]
+    folder = kilt_folder(tmp_path / "data", pages, train=train)
+    sample = Catalog(workspace).sample(Sample(of=str(folder), max_pages=3, seed=0))
+    for data in (folder, sample.name):
+        benchmark = benchmark_of(data, workspace, sessions=1, validation_share=0)
+        [evidence] = benchmark.labels().train[0].evidence
+        assert [cited.span for cited in evidence] == [(1, 0, 1, 6), (0, 0, 0, 6), (1, 0, 1, 6)]
+        assert {benchmark.corpus(0)[cited.page].paragraphs[cited.span[0]] for cited in evidence} == {"Cited."}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_the_marker_makes_data_of_any_layout_synthetic(name, tmp_path, workspace):
+    path = FORMATS[name](tmp_path / name)
+    assert not Catalog(workspace).open(str(path)).store.manifest.synthetic
+    folder = path if path.is_dir() else path.parent
+    (folder / "SYNTHETIC").touch()
+    assert Catalog(workspace).open(str(path)).title.endswith("(synthetic)")

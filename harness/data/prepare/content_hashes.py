@@ -18,6 +18,8 @@ from harness.data.store import ARRIVALS, VERSIONS, Arrival
 from harness.documents import Task
 
 _RELEASED_PAGE_FIELDS = ("id", "title", "paragraphs", "links", "arrival")
+# This is not stored. It changes the spans of the queries that cite the page, and so their hashes.
+_UNSTORED_PAGE_FIELDS = ("spans_count_title",)
 _RELEASED_QUERY_FIELDS = ("id", "text", "evidence", "answers", "paraphrases", "session")
 # No retriever sees these, so they stay out of the keys of its training. `judgments_hash` covers them.
 _JUDGMENT_FIELDS = ("grades", "excluded_ids", "timed_grades")
@@ -41,7 +43,7 @@ def page_bytes(page: PageRecord) -> bytes:
 
 def page_hash(page: PageRecord, content: bytes) -> int:
     """The hash of a page whose `page_bytes` are `content`. Links and arrivals enter the store's digest instead."""
-    added = added_fields(page, _RELEASED_PAGE_FIELDS)
+    added = added_fields(page, _RELEASED_PAGE_FIELDS + _UNSTORED_PAGE_FIELDS)
     if added:
         # UTF-8 never holds this byte, so no paragraph can be mistaken for the added fields.
         content += b"\xff" + _canonical_json(added)

@@ -39,7 +39,8 @@ Items = list[tuple[int, Any]]
 class PageBatch:
     """Parsed pages, ready to be appended to the store. `columns` is in the order of `COLUMNS`.
 
-    `removals` has the places in the batch of the records that remove their page.
+    `removals` has the places in the batch of the records that remove their page, `without_text` those of the other
+    records that have no text, and `without_title_paragraph` those of the pages whose spans do not count the title.
     """
 
     lines: np.ndarray
@@ -50,6 +51,8 @@ class PageBatch:
     arrivals: list[str]
     text_bytes: int
     removals: list[int] = field(default_factory=list)
+    without_text: list[int] = field(default_factory=list)
+    without_title_paragraph: list[int] = field(default_factory=list)
 
 
 def page_batches(file: PageFile, advance: Advance) -> Iterator[PageBatch]:
@@ -108,7 +111,13 @@ def _parse_batch(path: Path, parse: Callable[[Any], PageRecord], items: Items) -
         arrivals=[page.arrival for page in pages],
         text_bytes=sum(map(len, contents)),
         removals=[place for place, page in enumerate(pages) if page.removes],
+        without_text=[place for place, page in enumerate(pages) if _lacks_text(page)],
+        without_title_paragraph=[place for place, page in enumerate(pages) if not page.spans_count_title],
     )
+
+
+def _lacks_text(page: PageRecord) -> bool:
+    return not page.removes and not any(paragraph.strip() for paragraph in page.paragraphs)
 
 
 def _link_column(pages: list[PageRecord]) -> Ragged:

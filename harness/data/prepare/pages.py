@@ -32,7 +32,8 @@ class WrittenPages:
 
     `arrivals` ranks each page's session or date, if it has one, and `settings` are the defaults that follow from them.
     `dropped_anchors` and `noted` count by (file name, reason). `time_by_label` has the rank of each session or date
-    that a query or a judgment names. `versions` is None if each id has one row.
+    that a query or a judgment names. `versions` is None if each id has one row. `without_title_paragraph` has the
+    rows of the pages whose spans do not count the title.
     """
 
     count: int
@@ -45,6 +46,7 @@ class WrittenPages:
     noted: Counter[tuple[str, str]]
     time_by_label: Mapping[str, int] = field(default_factory=dict)
     versions: Versions | None = None
+    without_title_paragraph: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class _PageKeys:
     arrival_codes: np.ndarray
     arrival_texts: list[str]
     removes: np.ndarray
+    without_text: list[int]
+    without_title_paragraph: list[int]
     text_bytes: int
 
     def place(self, row: int) -> tuple[Path, int]:
@@ -105,6 +109,7 @@ def write_pages(
     anchors = write_anchors(folder, by_id, by_title, first_rows)
     is_untitled = (keys.title_hashes == EMPTY_NAME_HASH) & ~keys.removes
     notes = _title_notes(len(np.unique(first_rows[is_untitled])), by_title)
+    notes["it has no text"] = len(np.unique(first_rows[keys.without_text]))
     if arrival == "sessions" and moments and not np.isin(list(time_by_label.values()), arrivals).any():
         notes[_NO_SHARED_SESSION] = len(arrivals)
     return WrittenPages(
@@ -118,6 +123,7 @@ def write_pages(
         noted=_by_file_and_reason(files, notes | dict(versions.idle if versions else {})),
         time_by_label=time_by_label,
         versions=versions,
+        without_title_paragraph=frozenset(keys.without_title_paragraph),
     )
 
 
@@ -128,6 +134,8 @@ def _write_columns(files: Sequence[PageFile], folder: Path, advance: Advance) ->
     arrival_codes = []
     code_by_text: dict[str, int] = {}
     removal_rows = []
+    without_text = []
+    without_title_paragraph = []
     file_ends = []
     page_count = 0
     text_bytes = 0
@@ -147,6 +155,8 @@ def _write_columns(files: Sequence[PageFile], folder: Path, advance: Advance) ->
                     code_by_text.setdefault(text, len(code_by_text))
                 arrival_codes.append(np.array([code_by_text[text] for text in batch.arrivals], np.int32))
                 removal_rows += [page_count + place for place in batch.removals]
+                without_text += [page_count + place for place in batch.without_text]
+                without_title_paragraph += [page_count + place for place in batch.without_title_paragraph]
                 page_count += len(batch.lines)
                 text_bytes += batch.text_bytes
             if page_count == pages_before:
@@ -163,6 +173,8 @@ def _write_columns(files: Sequence[PageFile], folder: Path, advance: Advance) ->
         arrival_codes=np.concatenate(arrival_codes),
         arrival_texts=list(code_by_text),
         removes=removes,
+        without_text=without_text,
+        without_title_paragraph=without_title_paragraph,
         text_bytes=text_bytes,
     )
 

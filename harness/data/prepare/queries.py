@@ -14,12 +14,12 @@ import pyarrow as pa
 from harness._support.arrays import Ragged, RaggedWriter
 from harness._support.iteration import chunks
 from harness._support.lines import Advance
-from harness.data.account import EXCLUDED_MISSING, GOLD_ALL_MISSING, GOLD_PARTLY_MISSING, NONE_RELEVANT
+from harness.data.account import EXCLUDED_GOLD, EXCLUDED_MISSING, GOLD_ALL_MISSING, GOLD_PARTLY_MISSING, NONE_RELEVANT
 from harness.data.prepare.content_hashes import judgments_hash, query_hash
 from harness.data.prepare.lookup import MISSING, hash_names
 from harness.data.prepare.pages import WrittenPages
 from harness.data.prepare.timing import untimely_judgments, with_times
-from harness.data.readers.records import QueryRecord, line_seen_from
+from harness.data.readers.records import Citation, QueryRecord, line_seen_from
 from harness.data.readers.source import QueryFile
 from harness.data.store import QUERY_SCHEMA
 from harness.errors import FileError
@@ -86,6 +86,10 @@ class _LocatedQuery:
         # A sample's queries cite only the pages that are there, so the grades are what tells.
         relevant_count = sum(grade > 0 for grade in self.record.grades.values())
         return len(self.gold_rows) < relevant_count
+
+    @property
+    def excludes_gold(self) -> bool:
+        return not set(self.excluded_rows).isdisjoint(self.cited_rows)
 
     @property
     def has_more_than_gold(self) -> bool:
@@ -157,7 +161,29 @@ def _located(queries: Iterator[_ReadQuery], pages: WrittenPages) -> Iterator[_Lo
                 _refuse_joined_ids(query, unknown_ids, pages)
             known_rows = sorted(set(excluded) - {MISSING})
             record = with_times(query.record, pages.time_by_label)
+            if not pages.without_title_paragraph.isdisjoint(cited):
+                record = _with_titles_counted(record, cited, pages)
             yield _LocatedQuery(query.path.name, record, cited, known_rows, lacks_excluded=bool(unknown_ids))
+
+
+def _with_titles_counted(record: QueryRecord, cited_rows: list[int], pages: WrittenPages) -> QueryRecord:
+    """The query with spans as they are stored: the title is paragraph 0, whether or not the page's file repeats it."""
+    remaining_rows = iter(cited_rows)
+    evidence = []
+    for citations in record.evidence:
+        counted = []
+        for citation in citations:
+            lacks_title = next(remaining_rows) in pages.without_title_paragraph
+            counted.append(_one_paragraph_later(citation) if lacks_title else citation)
+        evidence.append(counted)
+    return replace(record, evidence=evidence)
+
+
+def _one_paragraph_later(citation: Citation) -> Citation:
+    if citation.span is None:
+        return citation
+    first_paragraph, start, last_paragraph, end = citation.span
+    return citation._replace(span=(first_paragraph + 1, start, last_paragraph + 1, end))
 
 
 def _refuse_joined_ids(query: _ReadQuery, unknown_ids: list[str], pages: WrittenPages) -> None:
@@ -197,6 +223,8 @@ def _scorable_queries(
             counts.noted[TallyKey(query.file_name, split, note)] += 1
         if query.lacks_excluded:
             counts.noted[TallyKey(query.file_name, split, EXCLUDED_MISSING)] += 1
+        if query.excludes_gold:
+            counts.noted[TallyKey(query.file_name, split, EXCLUDED_GOLD)] += 1
         counts.noted_judgments.update(untimely_judgments(query.record, pages))
         counts.kept[file.dataset, file.split] += 1
         found_gold = found_gold or bool(query.gold_rows)

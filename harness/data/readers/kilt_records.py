@@ -16,6 +16,7 @@ _TYPE_NAMES = {str: "text", list: "a list", dict: "an object", int: "a whole num
 _USUAL_ANCHOR_KEYS = {"text", "href", "paragraph_id", "start", "end"}
 _usual_anchor_values = itemgetter("paragraph_id", "start", "end", "href")
 _SPAN_KEYS = ("start_paragraph_id", "start_character", "end_paragraph_id", "end_character")
+_MAX_BOUND = 2**31 - 2  # the store has 32 bits for it, and may add 1 for the title
 
 
 def parse_page(record: Record, arrival: str = "") -> PageRecord:
@@ -32,7 +33,7 @@ def parse_page(record: Record, arrival: str = "") -> PageRecord:
     body = paragraphs[body_start:]
     anchors = _optional(record, "anchors", list) or []
     links = [_link(anchor, body, body_start) for anchor in anchors]
-    return PageRecord(page_id, title, body, links, arrival)
+    return PageRecord(page_id, title, body, links, arrival, spans_count_title=body_start == 1)
 
 
 def parse_query(record: Record) -> QueryRecord:
@@ -133,7 +134,7 @@ def _bleu_score(entry: Record) -> float:
 def _span(entry: Record) -> tuple[int, ...] | None:
     """Where in the page the evidence lies, if all four bounds are given and fit in the store."""
     bounds = [_whole_number(entry, key) for key in _SPAN_KEYS]
-    valid_bounds = tuple(bound for bound in bounds if bound is not None and 0 <= bound < 2**31)
+    valid_bounds = tuple(bound for bound in bounds if bound is not None and 0 <= bound <= _MAX_BOUND)
     return valid_bounds if len(valid_bounds) == len(bounds) else None
 
 

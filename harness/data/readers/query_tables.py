@@ -63,7 +63,6 @@ SPLITS = {
 DEV_TRAINS = "it is a dev query, which joins the train queries since there are test queries"
 REPEATED = "it repeats an earlier one"
 ROUNDED = "it is a fraction, so the next whole number above stands for it"
-EXCLUDED_GOLD = "one of its relevant pages is among its excluded ids, and cannot be found"
 
 _NO_EXCLUDED_ID = "N/A"  # BRIGHT's filler
 
@@ -104,10 +103,6 @@ class _Query:
             asked=tuple(asked),
             timed_grades=timed_grades,
         )
-
-    def excludes_gold(self) -> bool:
-        grades = self.judgments.grades() if self.excluded_ids else {}
-        return any(grades.get(page_id, 0) > 0 for page_id in self.excluded_ids)
 
 
 class _QueryIndex:
@@ -193,7 +188,6 @@ class Queries:
         for query in self._queries.values():
             is_spare_dev = query.split == "dev" and query.dataset in datasets_with_test
             self._note_if(is_spare_dev, query.path, "query", DEV_TRAINS)
-            self._note_if(query.excludes_gold(), query.path, "query", EXCLUDED_GOLD)
             stored_split: Split = "train" if query.split == "train" or is_spare_dev else "dev"
             groups[query.dataset, stored_split, query.path].append(query)
         for (dataset, split, path), queries in sorted(groups.items()):

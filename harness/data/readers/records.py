@@ -23,6 +23,7 @@ class PageRecord:
     """A page. `arrival` is its session or date as the file spells it, if the file decides when pages arrive.
 
     A later record with the same id is an edit, unless it `removes` the page.
+    `spans_count_title` says whether the spans that cite the page have its title as paragraph 0, or its first paragraph.
     """
 
     id: str
@@ -31,6 +32,7 @@ class PageRecord:
     links: list[Link]
     arrival: str = ""
     removes: bool = False
+    spans_count_title: bool = True
 
     def as_is(self) -> "PageRecord":
         """The `PageFile.parse` of a reader whose items are records already."""
@@ -40,7 +42,8 @@ class PageRecord:
 class Citation(NamedTuple):
     """A gold page of a query, which KILT calls a provenance entry.
 
-    `span` is the first paragraph, the start in it, the last paragraph and the end in it. The title is paragraph 0.
+    `span` is the first paragraph, the start in it, the last paragraph and the end in it. In a store, the title is
+    paragraph 0. From a reader, see `PageRecord.spans_count_title`.
     """
 
     page_id: str

@@ -152,9 +152,7 @@ class _TableReader:
         for tally in self.noted:
             if tally.reason == UNKNOWN_QUERY:
                 problem = f"{self.folder} has no test query with a gold page: {tally.file} judges other queries"
-                return UserError(
-                    f"{problem}. Check that the queries and the qrels use the same ids, splits and data sets."
-                )
+                return UserError(f"{problem}. Check that both use the same ids, splits and data sets.")
         return UserError(f"{self.folder} has no test query with a gold page. Add some, and check their ids and splits.")
 
     def _document_rows(self, documents: Documents, advance: Advance) -> Iterator[tuple[int, Row]]:
