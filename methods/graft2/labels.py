@@ -70,8 +70,11 @@ class LabelBook:
             for page, share in shares.items():
                 successor = successors.get(page, page)
                 claimants = [each for each in (successor, *heirs.get(page, [])) if each is not None]
-                odds = special.softmax(scorers[row](np.array(claimants))) if page in heirs else np.ones(len(claimants))
-                new_shares.update(dict(zip(claimants, (share * odds).tolist(), strict=True)))
+                parts = np.full(len(claimants), share)
+                if page in heirs:
+                    log_odds = scorers[row](np.array(claimants))
+                    parts = share * special.softmax(log_odds)
+                new_shares.update(dict(zip(claimants, parts.tolist(), strict=True)))
             if new_shares:
                 kept[row] = dict(new_shares)
         return LabelBook([self.queries[row] for row in kept], list(kept.values()))

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from scipy import optimize
 
-from harness.retriever import Hit
+from harness.retriever import Hit, Ranking
 from methods.graft2.signals import Candidates
 
-Weights = Mapping[str, float]
-"""By signal."""
+SignalWeights = Mapping[str, float]
 
 Example = tuple[Candidates, Sequence[int]]
 """A query's candidates, and its gold pages."""
@@ -17,23 +16,34 @@ Example = tuple[Candidates, Sequence[int]]
 _PENALTY = 0.01  # on the squares of the weights, for signals with a spread of 1
 
 
-def ranking(candidates: Candidates, weights: Weights, k: int) -> list[Hit]:
+def ranking(candidates: Candidates, weights: SignalWeights, k: int) -> list[Hit]:
     """Ties keep the order of arrival."""
     scores = np.sum([weight * candidates.signals[name] for name, weight in weights.items()], axis=0)
     best = np.argsort(-scores, kind="stable")[:k]
     return list(map(Hit, candidates.pages[best].tolist(), scores[best].tolist()))
 
 
-def hedged_weights(examples: Sequence[Example], doubted: str) -> Weights | None:
+def continued(first: Ranking, deeper: Ranking, k: int) -> Ranking:
+    """The `first` ranking, then the hits that only the `deeper` one has, with their scores moved below its own."""
+    ranked = {hit.page for hit in first}
+    further = [hit for hit in deeper if hit.page not in ranked]
+    if not first or not further:
+        return first or deeper
+    shift = first[-1].score - further[0].score - 1
+    return [*first, *(Hit(hit.page, hit.score + shift) for hit in further)][:k]
+
+
+def hedged_weights(examples: Sequence[Example], doubted: str) -> SignalWeights | None:
     """The mean of two fits, one with the `doubted` signal and one without it."""
     trusting = fitted_weights(examples)
+    if trusting is None or doubted not in trusting:
+        return trusting
     doubting = fitted_weights((candidates.without(doubted), gold) for candidates, gold in examples)
-    if trusting is None or doubting is None:
-        return None
+    assert doubting is not None, "both fits have the same candidates"
     return {name: (weight + doubting.get(name, 0)) / 2 for name, weight in trusting.items()}
 
 
-def fitted_weights(examples: Iterable[Example]) -> Weights | None:
+def fitted_weights(examples: Iterable[Example]) -> SignalWeights | None:
     """None if no gold page is ever a candidate."""
     tables = []
     targets = []

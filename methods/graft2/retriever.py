@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import ClassVar
@@ -17,7 +18,7 @@ from methods.graft.demand import in_links
 from methods.graft.name_index import NameIndex
 from methods.graft2.heirs import heirs_of
 from methods.graft2.labels import LabelBook, Scorer
-from methods.graft2.ranker import Example, Weights, hedged_weights, ranking
+from methods.graft2.ranker import Example, SignalWeights, continued, hedged_weights, ranking
 from methods.graft2.settings import Graft2Settings
 from methods.graft2.signals import PART_DEPTH, Knowledge, Retrieved, candidates_of, scores_in
 
@@ -72,7 +73,7 @@ class Graft2(ContinualRetriever):
 
     settings: Graft2Settings
     _known: Knowledge
-    _weights: Weights
+    _weights: SignalWeights
 
     def learn_base(self, session: Session, labels: Labels) -> None:
         self._known = Knowledge(LabelBook(), NameIndex(), np.zeros(0), np.zeros(0, bool))
@@ -145,7 +146,14 @@ class Graft2(ContinualRetriever):
         return list(map(Retrieved, queries, dense, lexical, classifier))
 
     def search(self, queries: Sequence[Query], k: int) -> list[Ranking]:
-        found = candidates_of(self._retrieved(queries, max(k, PART_DEPTH)), self._known, self.settings)
+        rankings = self._ranked(queries, k, PART_DEPTH)
+        if k <= PART_DEPTH:
+            return rankings
+        # The weights were fitted at the usual depth, and a deeper search must not change the first hits.
+        return list(map(partial(continued, k=k), rankings, self._ranked(queries, k, part_depth=k)))
+
+    def _ranked(self, queries: Sequence[Query], k: int, part_depth: int) -> list[Ranking]:
+        found = candidates_of(self._retrieved(queries, part_depth), self._known, self.settings)
         return [ranking(candidates, self._weights, k) for candidates in found]
 
     def save(self, folder: Path) -> None:

@@ -164,3 +164,26 @@ def test_whatever_the_history_only_current_pages_are_found(seed, tmp_path):
     for session, retriever in played(make, entered(), tmp_path, labels):
         for pages in pages_of(retriever.search([Query(query.text) for query in labels], 100)):
             assert sorted(pages) == list(session.corpus.current_numbers())
+
+
+class Shuffling:
+    """A part that ranks all pages in an order of its own."""
+
+    def __init__(self, seed, pages):
+        self.order = np.random.default_rng(seed).permutation(pages).tolist()
+
+    def search(self, queries, k):
+        return [[Hit(page, 1 / rank) for rank, page in enumerate(self.order[:k], 1)] for _ in queries]
+
+
+def test_a_deeper_search_only_adds_hits_below_the_others():
+    [base] = sessions_of({f"page{number}": (f"Title{number}", "Words") for number in range(600)})
+    parts = {name: Shuffling(seed, 600) for seed, name in enumerate(Graft2.parts)}
+    queries = [labelled(f"query{page}", page) for page in parts["lexical"].order[:PART_DEPTH:5]]
+    retriever = Graft2(Graft2Settings(), Context(parts=parts))
+    retriever.learn_base(base, Labels(queries, queries))
+    [shallow] = retriever.search([Query("owl")], 10)
+    [deep] = retriever.search([Query("owl")], 500)
+    assert deep[:10] == shallow
+    assert len({hit.page for hit in deep}) == 500
+    assert (np.diff([hit.score for hit in deep]) <= 0).all()
