@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Range:
-    """From `low` to `high`, both included. Whole numbers only, if both are `int`."""
+    """From `low` to `high`, both included. Whole numbers only, if both are `int` and any `step` is whole."""
 
     low: float
     high: float
@@ -16,7 +16,8 @@ class Range:
 
     @property
     def is_whole(self) -> bool:
-        return isinstance(self.low, int) and isinstance(self.high, int)
+        has_whole_ends = isinstance(self.low, int) and isinstance(self.high, int)
+        return has_whole_ends and float(self.step or 1).is_integer()
 
 
 @dataclass(frozen=True, init=False)

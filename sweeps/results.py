@@ -18,7 +18,7 @@ from sweeps.parameters import settings_of
 from sweeps.plots import sweep_plots
 from sweeps.study import COUNTED, Study, TrialStatus, origin_of, status_of
 from sweeps.study_folder import BEST as BEST
-from sweeps.study_folder import PARETO_PATTERN
+from sweeps.study_folder import PARETO_PATTERN, pareto_file, shown_number
 from sweeps.study_folder import TRIALS as TRIALS
 
 
@@ -46,7 +46,7 @@ def shown(cell: object) -> str:
     if cell is None:
         return ""
     if isinstance(cell, float):
-        return f"{cell:.4g}"
+        return shown_number(cell)
     return str(cell)
 
 
@@ -122,7 +122,7 @@ class Results:
             files |= sweep_plots(self._study, self.objectives)
         if len(self.objectives) > 1:
             for trial in front:
-                files[f"pareto-{trial.number}.yaml"] = self._config_file(trial)
+                files[pareto_file(trial.number)] = self._config_file(trial)
         return files
 
     def _config_file(self, trial: TrialResult) -> bytes:

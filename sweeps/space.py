@@ -122,13 +122,17 @@ def _parse_range(spec: dict[str, Any], kind: str) -> Range:
     except (TypeError, ValueError) as error:
         expected = "two whole numbers" if kind == "int" else "two numbers"
         raise UserError(f"expected {expected} in {spec!r:.80}. {_FORMS}") from error
-    is_log = kind == "log"
-    lower_bound = 0 if is_log else -math.inf
-    bounds_fit = lower_bound < low < high < math.inf
-    step_fits = step is None or 0 < step <= high - low
+    return Range(low, high, kind == "log", step)
+
+
+def _check_range(dimension: Range) -> None:
+    lower_bound = 0 if dimension.log else -math.inf
+    bounds_fit = lower_bound < dimension.low <= dimension.high < math.inf
+    step_fits = dimension.step is None or 0 < dimension.step <= dimension.high - dimension.low
     if not (bounds_fit and step_fits):
         raise UserError("low must be below high, and above 0 for log; a step must fit between them.")
-    return Range(low, high, is_log, step)
+    if dimension.log and dimension.step and not (dimension.is_whole and dimension.step == 1):
+        raise UserError("a log range takes no step. Leave out one of the two.")
 
 
 def _sample_values(dimension: Range | Choice) -> list[Any]:
@@ -152,6 +156,8 @@ def _checked(key: str, dimension: Range | Choice, config: RunConfig) -> Range | 
         raise UserError("the luckiest seed is no better method. Repeat a run with `harness suite --seeds`.")
     if key in config.given:
         raise UserError("it is also given a fixed value. Leave out one of the two.")
+    if isinstance(dimension, Range):
+        _check_range(dimension)
     values = [config.with_values({key: value}).all_values()[key] for value in _sample_values(dimension)]
     if isinstance(dimension, Range):
         return dimension

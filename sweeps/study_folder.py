@@ -6,3 +6,12 @@ DEFINITION = "sweep.json"
 BEST = "best.yaml"
 PARETO_PATTERN = "pareto-*.yaml"
 TRIALS = "trials.csv"
+
+
+def pareto_file(trial_number: int) -> str:
+    return PARETO_PATTERN.replace("*", str(trial_number))
+
+
+def shown_number(value: float) -> str:
+    """As tables of trials show it."""
+    return f"{value:.4g}"

@@ -6,7 +6,7 @@ the studies' folders are read, so that asking costs no import of Optuna.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from harness.errors import FileError
 from harness.records.record import RunRecord, read_if_written
 from harness.settings import flatten, nest
 from harness.workspace import Workspace
-from sweeps.study_folder import BEST, DEFINITION, FORMAT_VERSION, PARETO_PATTERN
+from sweeps.study_folder import BEST, DEFINITION, FORMAT_VERSION, PARETO_PATTERN, shown_number
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ def overlap_notice(config: RunConfig, workspace: Workspace) -> str | None:
     data = Catalog(workspace).open(config.data)
     tested = config.on_data(data.store.manifest.settings).protocol.split
     overlapping = []
+    tuned_here: set[tuple[str, str]] = set()  # the method and key of each value that was chosen for this partition too
     for tuning in tunings:
         # Data that was prepared again has another digest, but may well have the same queries.
         tuned_data = tuning.trial.data
@@ -53,8 +54,13 @@ def overlap_notice(config: RunConfig, workspace: Workspace) -> str | None:
         if tuning_overlap(tuning.split, tested):
             overlapping.append(tuning)
         elif tuning.chose_them:
-            return None  # they were tuned for this very partition too
-    return _warning(overlapping[0]) if overlapping else None
+            tuned_here |= {(tuning.trial.method, key) for key in tuning.keys}
+
+    for tuning in overlapping:
+        keys = [key for key in tuning.keys if (tuning.trial.method, key) not in tuned_here]
+        if keys:
+            return _warning(replace(tuning, keys=keys))
+    return None
 
 
 def may_overlap(workspace: Workspace) -> bool:
@@ -129,5 +135,5 @@ def _sets_the_same(config: RunConfig, settings: dict[str, Any], keys: list[str])
 
 
 def _rounded(value: Any) -> Any:
-    """To the four digits of the table of trials, from which values may have been copied."""
-    return float(f"{value:.4g}") if isinstance(value, float) else value
+    """As in the table of trials, from which values may have been copied."""
+    return float(shown_number(value)) if isinstance(value, float) else value

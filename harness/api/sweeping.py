@@ -24,6 +24,7 @@ from harness.workspace import Workspace
 from sweeps.objectives import Objective
 from sweeps.results import BEST, Results
 from sweeps.space import checked_space, read_space
+from sweeps.study_folder import shown_number
 from sweeps.sweep import Sweep, SweepOptions
 
 
@@ -63,7 +64,7 @@ class SweepResult(Shown):
         return self.study.notes
 
     def _number(self, value: float) -> str:
-        return f"{value:.4g}"
+        return shown_number(value)
 
 
 def sweep(

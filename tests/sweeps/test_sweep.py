@@ -4,12 +4,16 @@ from pathlib import Path
 
 import pytest
 import yaml
+from optuna.distributions import FloatDistribution, IntDistribution
 
 from harness.config import resolve
 from harness.data.benchmarks.demo.generate import write_demo
+from harness.errors import UserError
 from harness.registry import load_method, method_names
+from harness.spaces import Range
 from harness.tracking import TRIAL_TAG, Tracker
-from sweeps.space import default_space
+from sweeps.parameters import _distribution
+from sweeps.space import checked_space, default_space
 from tests.builders import logged_runs
 from tests.files import write_lines
 from tests.sweeps.toys import DIAL, learned
@@ -166,3 +170,14 @@ def test_every_default_space_fits_its_method_and_each_ablation_and_profile(metho
         for profile in ("laptop", "paper") if ablation != "published" else ():
             space = default_space(resolve(method, ablation=ablation, profile=profile))
             assert set() < space.keys() <= load_method(method).space.keys()
+
+
+def test_a_range_with_whole_ends_keeps_a_step_that_is_not_whole():
+    assert _distribution(Range(0, 3, step=1.5)) == FloatDistribution(0, 3, step=1.5)
+    assert _distribution(Range(0, 4, step=2)) == IntDistribution(0, 4, step=2)
+
+
+@pytest.mark.parametrize("wrong", [Range(0.9, 0.1), Range(0.0, 1.0, log=True), Range(0.1, 1.0, log=True, step=0.1)])
+def test_a_range_from_python_is_checked_as_one_from_a_file(wrong):
+    with pytest.raises(UserError, match=r"space: b: (low must be below high|a log range takes no step)"):
+        checked_space({"b": wrong}, resolve("bm25"))

@@ -27,10 +27,10 @@ def data(tmp_path_factory):
     return str(folder)
 
 
-def tuned_study(workspace, data, split, scores):
+def tuned_study(workspace, data, split, scores, space=SPACE):
     """A grid's trials, run in this process and given these scores. Returns what best.yaml says."""
     config = resolve("bm25", data=data, overrides=split)
-    sweep = Sweep(config, SweepOptions(SPACE, sampler="grid"), workspace, Context())
+    sweep = Sweep(config, SweepOptions(space, sampler="grid"), workspace, Context())
     for score in scores:
         claim = sweep.study.claim(len(scores))
         trial = config.with_values({"evaluation.queries": "validation", **claim.trial.params})
@@ -87,3 +87,10 @@ def test_tuning_once_for_each_partition_gets_no_warning(workspace, data):
     second = tuned_study(workspace, data, SPLIT | {"split.seed": 4}, [1, 2])
     assert [overlap_notice(resolve_values(best), workspace) for best in (first, second)] == [None, None]
     assert overlap_notice(resolve_values(first).with_values({"split.partition_seed": 4}), workspace)
+
+
+def test_a_study_of_this_partition_clears_only_the_values_that_it_chose(workspace, data):
+    tuned_study(workspace, data, SPLIT | {"split.seed": 3}, [2, 1], {"k1": SPACE["k1"]})
+    tuned_study(workspace, data, SPLIT | {"split.seed": 4}, [2, 1], {"b": Choice(0.75, 0.1)})
+    config = resolve("bm25", data=data, overrides=SPLIT | WINNER | {"split.seed": 4})
+    assert "tuned k1 on queries that are test queries here" in overlap_notice(config, workspace)
