@@ -1,13 +1,14 @@
 """One comparison under one metric: the scores of its rows, and the significance of their differences."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
+from harness.metrics import measures
 from harness.records.record import Summary
 from harness.records.scoring import QUERY_KEY
 from reports import scoring, statistics
@@ -190,3 +191,14 @@ def marks_of(means: np.ndarray, reference_means: np.ndarray, p_values: np.ndarra
     """In the shape of `means`: which way each differs from the reference's, or nothing if not significantly."""
     directions = np.where(means > reference_means, HIGHER, LOWER)
     return np.where(p_values < statistics.ALPHA, directions, "").tolist()
+
+
+def analysis_of(
+    comparison: Comparison, rows: Sequence[Row], metric: str, reference: Row | None = None, test: Test = "randomisation"
+) -> Analysis:
+    """Of these rows alone, in this order. So Holm's correction counts only the rows that a table shows."""
+    for row in rows:
+        measures.require_depth(metric, row.record.depth, row.name)
+    chosen = replace(comparison, rows=list(rows))
+    scoring.require_same_queries(chosen.repeats)
+    return Analysis.of(chosen, metric, reference, test)

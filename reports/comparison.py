@@ -182,7 +182,7 @@ def _on_the_same_queries(repeats: list[Repeat], notes: list[str]) -> list[Repeat
     for of_split in _grouped(repeats, lambda repeat: repeat.split_seed):
         newest = max(of_split, key=lambda repeat: repeat.record.started_at)
         for repeat in of_split:
-            if _query_keys(repeat) == _query_keys(newest):
+            if repeat.asked == newest.asked:
                 kept.append(repeat)
             else:
                 notes.append(
@@ -190,10 +190,6 @@ def _on_the_same_queries(repeats: list[Repeat], notes: list[str]) -> list[Repeat
                     "Repeat it in that run's workspace."
                 )
     return kept
-
-
-def _query_keys(repeat: Repeat) -> set[tuple[str, str]]:
-    return set(zip(repeat.queries["dataset"], repeat.queries["query_id"], strict=True))
 
 
 def _row_identity(repeat: Repeat) -> str:

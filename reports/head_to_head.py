@@ -11,8 +11,7 @@ from harness.errors import UserError
 from harness.records.comparable import SEEDS, ComparisonKey
 from harness.records.scoring import QUERY_KEY
 from reports import scoring, statistics
-from reports.analysis import Analysis, QuerySubset
-from reports.authored.selection import analysis_of
+from reports.analysis import Analysis, QuerySubset, analysis_of
 from reports.comparison import SEPARATION_NOTES, Comparison
 from reports.names import TASK_NAMES, row_names
 from reports.rows import Repeat, Row

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from harness._support.file_schema import at
 from harness.data.store import Store
-from harness.errors import FileError, UserError, require_known, unknown
+from harness.errors import FileError, UserError, require_known
 from harness.metrics import measures
-from harness.registry import variant_name
 from reports import judgments, published, scoring
 from reports.analysis import Analysis
 from reports.authored.figures import own_figure
@@ -17,7 +16,7 @@ from reports.comparison import Comparison, compare
 from reports.disagreements import Disagreements, disagreements
 from reports.drawing import PAGE, Canvas, Picture, Venue
 from reports.figures import all_figures
-from reports.rows import Repeat, Row
+from reports.rows import Repeat, Row, require_row_called
 from reports.statistics import Test
 from reports.table import Table
 from reports.tables import diagnostics, effectiveness
@@ -198,7 +197,7 @@ def chapter_of(
     analysis = Analysis.of(comparison, metric, _named_row(comparison, options.reference), options.test)
     scored = analysis.comparison
     reference = analysis.reference
-    if options.reference and options.reference not in reference.aliases:
+    if options.reference and not reference.is_called(options.reference):
         notes.append(f"There is no row {options.reference} here, so the tests are against {reference.name}.")
 
     is_papers_metric = judgments.metric_label(scored, metric) == measures.label(published.METRIC)
@@ -264,7 +263,7 @@ def _tables(
 
 def _named_row(comparison: Comparison, name: str | None) -> Row | None:
     """The row of exactly that name, or else the first that has it as an alias."""
-    rows = [row for row in comparison.rows if name in row.aliases]
+    rows = [row for row in comparison.rows if name and row.is_called(name)]
     return min(rows, key=lambda row: row.name != name, default=None)
 
 
@@ -285,7 +284,7 @@ def _check_options(options: ReportOptions, repeats: Sequence[Repeat], comparison
     if options.metric:
         measures.canonical(options.metric)
     if options.reference:
-        _check_reference(options.reference, comparisons)
+        require_row_called(options.reference, [row for comparison in comparisons for row in comparison.rows])
     require_known("setting", options.recall_by, {key for repeat in repeats for key in repeat.record.settings})
     for name in options.cases:
         if not any(_may_have_query(repeat, name) for repeat in repeats):
@@ -297,10 +296,3 @@ def _may_have_query(repeat: Repeat, name: str) -> bool:
         return bool(named_queries(repeat.queries, name).any())
     except FileError:
         return True  # the damage is named with the run's own comparison
-
-
-def _check_reference(name: str, comparisons: Sequence[Comparison]) -> None:
-    rows = [row for comparison in comparisons for row in comparison.rows]
-    if not any(name in row.aliases for row in rows):
-        suggestions = {row.name for row in rows} | {variant_name(*row.variant) for row in rows}
-        raise unknown("row", name, suggestions)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from harness.display import Display
+from harness.errors import unknown
 from harness.records import rescoring
 from harness.records.final_measures import with_final_measures
 from harness.records.frames import read_table
@@ -64,6 +65,11 @@ class Repeat:
     @property
     def seed(self) -> int:
         return self.record.settings["seed"]
+
+    @cached_property
+    def asked(self) -> set[tuple[str, str, int]]:
+        """The data set, the id and the session of each query that it was scored on."""
+        return set(self.queries[[*QUERY_KEY, "query_session"]].itertuples(index=False, name=None))
 
     @property
     def last_session(self) -> int:
@@ -165,6 +171,10 @@ class Row:
         run_ids = [repeat.record.id for repeat in self.repeats]
         return [self.name, variant_name(*self.variant), *run_ids]
 
+    def is_called(self, name: str) -> bool:
+        """Whether that is one of its `aliases`, in any letter case."""
+        return name.casefold() in map(str.casefold, self.aliases)
+
     @property
     def weights(self) -> list[float]:
         """Each repeat's weight in a mean. Splits count equally, and so do the training seeds within a split."""
@@ -188,3 +198,9 @@ class Row:
         mean = float(numbers @ self.weights)
         spread = float(numbers.std(ddof=1)) if len(numbers) > 1 else None
         return Estimate(mean, spread)
+
+
+def require_row_called(name: str, rows: Sequence[Row], advice: str = "") -> None:
+    if not any(row.is_called(name) for row in rows):
+        suggestions = {row.name for row in rows} | {variant_name(*row.variant) for row in rows}
+        raise unknown("row", name, suggestions, advice=advice)

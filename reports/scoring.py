@@ -6,7 +6,6 @@ from dataclasses import replace
 from harness.errors import UserError
 from harness.metrics import measures
 from harness.records.record import RunRecord
-from harness.records.scoring import QUERY_KEY
 from reports.comparison import Comparison
 from reports.judgments import metric_label
 from reports.rows import Repeat
@@ -65,12 +64,8 @@ def require_same_queries(repeats: Iterable[Repeat]) -> None:
     first_by_split: dict[int, Repeat] = {}
     for repeat in repeats:
         first = first_by_split.setdefault(repeat.split_seed, repeat)
-        if _asked(repeat) != _asked(first):
+        if repeat.asked != first.asked:
             raise UserError(
                 f"{first.record.id} and {repeat.record.id} were not scored on the same queries. Repeat the older one "
                 "with --force, or name the runs to report without it."
             )
-
-
-def _asked(repeat: Repeat) -> set[tuple[str, str, int]]:
-    return set(repeat.queries[[*QUERY_KEY, "query_session"]].itertuples(index=False, name=None))

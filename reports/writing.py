@@ -138,10 +138,10 @@ def write_report(report: Report, folder: Path, formats: Collection[str] = tuple(
     for name in users_files:
         if name in (_BIBLIOGRAPHY, _MACROS):
             files[_SECOND_NAME.format(name)] = files.pop(name)
-        elif name.partition("/")[0] in (_OWN_TABLES, _OWN_FIGURES):
+        else:
             raise UserError(
-                f"{folder / name} was not written by a report, and would be lost. Move it, give the table or figure "
-                "another name, or choose another folder with --out."
+                f"{folder / name} was not written by a report, and would be lost. Move it, or choose another folder "
+                "with --out. A table or figure of a report file may also be given another name."
             )
 
     _write_file(index, json.dumps(sorted({*files, *written_before})))  # a report that is cut off can be repeated

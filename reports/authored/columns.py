@@ -8,9 +8,9 @@ import numpy as np
 from harness._support.file_schema import at
 from harness.errors import require_known
 from reports import scoring
-from reports.analysis import Analysis, QuerySubset, marks_of
+from reports.analysis import Analysis, QuerySubset, analysis_of, marks_of
 from reports.authored.schema import ALL_SESSIONS_VP, BenchmarkEntry, ColumnEntry
-from reports.authored.selection import analysis_of, require_session
+from reports.authored.selection import require_session
 from reports.comparison import Comparison
 from reports.measures import Measure, measure_named
 from reports.names import TASK_NAMES, key_of

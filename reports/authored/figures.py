@@ -6,9 +6,9 @@ from dataclasses import replace
 from harness._support.file_schema import at
 from harness.errors import UserError
 from reports import figures, scatter_plots, scoring
-from reports.analysis import Analysis
+from reports.analysis import Analysis, analysis_of
 from reports.authored.schema import FigureEntry
-from reports.authored.selection import analysis_of, comparison_named, line_named, lines_of, require_session
+from reports.authored.selection import comparison_named, line_named, lines_of, require_session
 from reports.comparison import Comparison
 from reports.drawing import Canvas, Picture, Venue
 from reports.highlights import Highlights

@@ -6,14 +6,9 @@ from itertools import product
 
 from harness._support.file_schema import Place, at
 from harness.errors import UserError, unknown
-from harness.metrics import measures
-from harness.registry import variant_name
-from reports import scoring
-from reports.analysis import Analysis
 from reports.authored.schema import RowEntry
 from reports.comparison import Comparison
-from reports.rows import Row
-from reports.statistics import Test
+from reports.rows import Row, require_row_called
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,23 +81,12 @@ def _row_with_seeds(row: Row, seeds: Sequence[int], comparison: Comparison) -> R
 def line_named(name: str, lines: Sequence[Line]) -> Line:
     """By what the file calls it, or else by any name of its rows."""
     fitting = [line for line in lines if name in (*line.entry.row, line.entry.key, line.name)]
-    fitting = fitting or [line for line in lines if any(_has_alias(row, name) for row in filter(None, line.rows))]
+    fitting = fitting or [line for line in lines if any(row.is_called(name) for row in filter(None, line.rows))]
     if not fitting:
         raise unknown("row", name, [line.entry.row[0] for line in lines], advice="It must be one of those listed.")
     if len(fitting) > 1:
         raise _ambiguous(name, [line.name for line in fitting])
     return fitting[0]
-
-
-def analysis_of(
-    comparison: Comparison, rows: Sequence[Row], metric: str, reference: Row | None = None, test: Test = "randomisation"
-) -> Analysis:
-    """Of these rows alone, in this order. So Holm's correction counts only the rows that a table shows."""
-    for row in rows:
-        measures.require_depth(metric, row.record.depth, row.name)
-    chosen = replace(comparison, rows=list(rows))
-    scoring.require_same_queries(chosen.repeats)
-    return Analysis.of(chosen, metric, reference, test)
 
 
 def require_session(session: int, comparison: Comparison) -> None:
@@ -124,27 +108,21 @@ def _flattened(entries: Sequence[RowEntry]) -> Iterator[tuple[Place, RowEntry, i
 
 def _rows_named(names: Sequence[str], comparisons: Sequence[Comparison]) -> list[Row | None]:
     all_rows = [row for comparison in comparisons for row in comparison.rows]
+    titles = " or ".join(comparison.title for comparison in comparisons)
     for name in names:
-        if not any(_has_alias(row, name) for row in all_rows):
-            known = {row.name for row in all_rows} | {variant_name(*row.variant) for row in all_rows}
-            titles = " or ".join(comparison.title for comparison in comparisons)
-            raise unknown("row", name, known, advice=f"No finished run on {titles} has that name.")
+        require_row_called(name, all_rows, advice=f"No finished run on {titles} has that name.")
     return [_first_row(names, comparison) for comparison in comparisons]
 
 
 def _first_row(names: Sequence[str], comparison: Comparison) -> Row | None:
     for name in names:
         fitting = [row for row in comparison.rows if row.name == name]
-        fitting = fitting or [row for row in comparison.rows if _has_alias(row, name)]
+        fitting = fitting or [row for row in comparison.rows if row.is_called(name)]
         if len(fitting) > 1:
             raise _ambiguous(name, [row.name for row in fitting])
         if fitting:
             return fitting[0]
     return None
-
-
-def _has_alias(row: Row, name: str) -> bool:
-    return name.casefold() in map(str.casefold, row.aliases)
 
 
 def _ambiguous(name: str, row_names: Sequence[str]) -> UserError:

@@ -6,6 +6,7 @@ which has gone or was renamed cannot leave a gap or an old value in the prose.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from harness._support.hashing import digest
 from reports.formats import latex
@@ -20,6 +21,15 @@ _PREAMBLE = r"""
   \else\PackageError{harness}{The report has no result `\detokenize{#1}'}{Its macros file lists the keys.}\fi}
 \providecommand{\result}{\harnessresult}
 \newcommand{\harnessdefine}[2]{\expandafter\gdef\csname harness:\detokenize{#1}\endcsname{#2}}"""
+
+
+class _KeyedNumber(NamedTuple):
+    """`suffix` tells it from other numbers with its key."""
+
+    key: str
+    suffix: str
+    number: Number
+    digits: int
 
 
 def render(report: Report) -> str:
@@ -57,9 +67,10 @@ def _keyed_numbers(table: Table) -> Iterator[tuple[str, Number, int]]:
                 if isinstance(cell, Number) and cell.value is not None:
                     headings = [heading for heading in (section.heading, _name(row), column.full_header) if heading]
                     key = cell.key or "/".join(map(key_of, headings))
-                    found.append((key, digest(headings, column.digits)[:_DIGEST_LENGTH], cell, column.digits or 0))
-    uses = Counter(key for key, *_ in found)
-    twins = Counter((key, suffix) for key, suffix, *_ in found)
+                    suffix = digest(headings, column.digits)[:_DIGEST_LENGTH]
+                    found.append(_KeyedNumber(key, suffix, cell, column.digits or 0))
+    uses = Counter(each.key for each in found)
+    twins = Counter((each.key, each.suffix) for each in found)
     for key, suffix, number, digits in found:
         if twins[key, suffix] == 1:  # under the very same headings, no key could tell two numbers apart
             unique_key = key if uses[key] == 1 else f"{key}-{suffix}"

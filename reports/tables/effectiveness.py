@@ -14,10 +14,11 @@ from harness.metrics.continual import vertical_performance
 from reports import published, statistics
 from reports.analysis import Analysis
 from reports.comparison import Comparison
+from reports.measures import MEASURES
 from reports.rows import Repeat, Row
 from reports.table import P_VALUE_DIGITS, Cell, Column, Number, PValue, Section, Table, estimate_line, float_or_none
 
-_LOSSES = ("BWT", "Drift", "Crowding")
+_LOSSES = [measure.header for measure in MEASURES.values() if measure.better == "lower"]
 
 
 def formulas(cells: ScoredCells) -> str:

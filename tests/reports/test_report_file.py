@@ -218,6 +218,14 @@ def test_the_starter_works_as_it_is_whatever_the_rows_are_called(finished, tmp_p
     assert [picture.name for picture in report.own_pictures] == ["cost", "forgetting"]
 
 
+@pytest.mark.parametrize("name", ["report.tex", "report.md", "report.html"])
+def test_a_users_own_report_is_not_replaced(name, runs, tmp_path):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(UserError, match=re.escape(f"{name} was not written by a report")):
+        write_report(report_of(runs, tables={"main": {"benchmarks": ["demo"]}}), tmp_path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(name, "mine")]
+
+
 def test_a_users_own_files_are_never_replaced(runs, tmp_path):
     report = report_of(runs, tables={"main": {"benchmarks": ["demo"]}})
     (tmp_path / "tables").mkdir()
