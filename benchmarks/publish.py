@@ -9,7 +9,6 @@ NAME is a table or a figure of results/report.yaml. `typeset SLUG/NAME of RUNS a
 a standard table as LaTeX sets it, which needs pdflatex and pdftoppm. RUNS are patterns within results/runs.
 """
 
-import bz2
 import os
 import re
 import tempfile
@@ -18,15 +17,10 @@ from functools import cache, partial
 from io import BytesIO
 from pathlib import Path
 
-import numpy as np
 from PIL import Image, ImageOps
 
+from benchmarks.packing import RUNS, pack_runs
 from benchmarks.timing import run_command
-from harness._support.storage import empty_folder
-from harness.data.benchmarks.built_in import benchmark_names
-from harness.exchange import published
-from harness.records.frames import NO_SCORE, read_table, write_table
-from harness.records.record import RunRecord
 from reports.authored.schema import ReportFile
 from reports.comparison import compare
 from reports.drawing import Picture
@@ -38,8 +32,6 @@ from reports.table import Table
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "results"
 IMAGES = ROOT / "docs" / "images"
-
-_BASELINE_ABLATIONS = {("fusion", "with_dpr")}  # so strong that no comparison should lack them
 
 _TYPESET_REQUEST = re.compile(
     r"(?P<opening><!-- typeset (?P<slug>\S+)/(?P<name>\S+) of (?P<runs>[^\n]+) "
@@ -76,7 +68,7 @@ def _filled_own_request(request: re.Match[str], page: Path, pictures: bool) -> s
 @cache
 def _own_tables_and_figures() -> dict[str, Table | Picture]:
     options = ReportOptions(file=ReportFile.read(RESULTS / "report.yaml"))
-    report = build_report(Runs.read(sorted((RESULTS / "runs").iterdir())).repeats, options)
+    report = build_report(Runs.read(sorted(RUNS.iterdir())).repeats, options)
     items: list[Table | Picture] = [*report.own_tables, *report.own_pictures]
     return {item.name: item for item in items}
 
@@ -95,7 +87,7 @@ def _filled_typeset_request(request: re.Match[str], page: Path, pictures: bool) 
 def _chapter(slug: str, patterns: str, reference: str) -> Chapter:
     folders = []
     for pattern in patterns.split():
-        folders += sorted((RESULTS / "runs").glob(pattern))
+        folders += sorted(RUNS.glob(pattern))
     comparisons, _ = compare(Runs.read(folders).repeats)
     [comparison] = [comparison for comparison in comparisons if comparison.slug == slug]
     chapter = chapter_of(comparison, ReportOptions(reference=reference), None, comparisons)
@@ -124,40 +116,8 @@ def _typeset(table: Table) -> bytes:
     return file.getvalue()
 
 
-def _on_named_benchmarks() -> list[Path]:
-    folders = sorted((RESULTS / "runs").iterdir())
-    return [folder for folder in folders if RunRecord.read(folder).data.name in benchmark_names()]
-
-
-def packed_runs() -> dict[Path, bytes]:
-    """By file, what the package ships: the runs on named benchmarks that change no setting.
-
-    To keep the wheel small, only each method's first seed has its rankings.
-    """
-    contents = {}
-    for folder in _on_named_benchmarks():
-        record = RunRecord.read(folder)
-        if record.changed.keys() <= {"seed"}:
-            is_main_row = record.ablation is None or (record.method, record.ablation) in _BASELINE_ABLATIONS
-            content = published.packed(folder, with_rankings=is_main_row and record.settings["seed"] == 0)
-            contents[published.FOLDER / f"{folder.name}{published.SUFFIX}"] = content
-    return contents
-
-
-def _drop_hit_scores(folder: Path) -> None:
-    """They are four fifths of a record. Only drift needs them, and that is stored under each recorded metric."""
-    rankings = read_table(folder, "rankings")
-    if not any(NO_SCORE in scores for scores in rankings["scores"]):
-        rankings["scores"] = [np.full(len(scores), NO_SCORE) for scores in rankings["scores"]]
-        write_table(folder, "rankings", rankings)
-
-
 def main() -> None:
-    for folder in _on_named_benchmarks():
-        _drop_hit_scores(folder)
-    empty_folder(published.FOLDER)
-    for file, content in packed_runs().items():
-        file.write_bytes(bz2.compress(content))
+    pack_runs()
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     for page, text in pages_as_generated(pages, pictures=True).items():
         page.write_text(text, encoding="utf-8")

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from pandas.testing import assert_frame_equal
 
-from benchmarks.publish import packed_runs
+from benchmarks.packing import packed_runs
 from harness._support.reporter import Reporter
 from harness.errors import FileError
 from harness.exchange import published
