@@ -1,1 +1,1 @@
-"""Dense retrieval: DPR (`dpr`) and the two-tower model (`two_tower`), which are two settings of one `retriever`."""
+"""Dense retrieval: `dpr`, `two_tower` and `murr`, which train one `retriever`, and the untrained `embedding`."""

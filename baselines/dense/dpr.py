@@ -8,7 +8,7 @@ from harness.spaces import Choice, Range
 
 
 class DPR(DenseRetriever):
-    """DPR: two encoders trained on R0 and then frozen; new pages are embedded and appended."""
+    """DPR: two encoders trained on R0, then frozen unless more labels come; new pages are embedded and appended."""
 
     display_name = "DPR"
     table_order = 30

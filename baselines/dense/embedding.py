@@ -10,15 +10,16 @@ from pydantic import Field
 
 from baselines.dense.faiss_index import IndexSettings, require_faiss
 from baselines.dense.index import INDEX_FOLDER, carry_over, new_index
-from baselines.dense.passages import PassageSettings, passages_of
+from baselines.dense.passages import PassageSettings, notice_unspaced_text, passages_of
 from baselines.dense.query_cache import QueryCache
 from baselines.dense.shards import Shard, embed_in_shards
 from harness.documents import Corpus, Query
 from harness.errors import UserError
 from harness.neural.devices import mixed_precision
-from harness.neural.prompts import SENTENCE_MODEL, Prompts, PromptSettings
+from harness.neural.prompts import Prompts, PromptSettings
 from harness.neural.sentence_models import (
     MODEL_FOLDER,
+    SENTENCE_MODEL,
     embeddings,
     load_sentence_model,
     save_sentence_model,
@@ -85,7 +86,7 @@ class Embedding(ContinualRetriever):
     def learn_base(self, session: Session, labels: Labels) -> None:
         name = self.settings.model
         model = load_sentence_model("SentenceTransformer", name, self.context, session.seed_for("weights"))
-        self._adopt(model, self.settings.prompts.for_models(name, name))
+        self._adopt(model, self.settings.prompts.for_models(name, name, self.context.reporter))
         self.learn(session)
 
     def _adopt(self, model: Any, prompts: Prompts) -> None:
@@ -119,6 +120,8 @@ class Embedding(ContinualRetriever):
             words = min(self._model.max_seq_length, 2**31)  # a word is at least one token
         splitting = PassageSettings(words=words, per_page=settings.passages)
         passages = [passage for page in pages for passage in passages_of(corpus[page], splitting)]
+        if settings.passages != 1:
+            notice_unspaced_text(passages, self._model.max_seq_length, self.context.reporter)
         texts = [f"{passage.title} {passage.text}".strip() for passage in passages]
 
         def embed(rows: np.ndarray) -> np.ndarray:
@@ -128,14 +131,14 @@ class Embedding(ContinualRetriever):
         vectors = infer_in_parallel(embed, len(texts), self.context.team)
         return Shard(np.array([passage.page for passage in passages]), vectors)
 
-    def _encode_queries(self, queries: Sequence[Query]) -> np.ndarray:
-        texts = [query.text for query in queries]
-        if self._query_tokeniser:  # the library would keep their start, and might lose a mention or the last turn
-            texts = self._query_tokeniser.shortened(queries, self.context.reporter)
+    def _encode_queries(self, texts: list[str]) -> np.ndarray:
         return embeddings(self._model, texts, self._prompts.query, "query")
 
     def search(self, queries: Sequence[Query], k: int) -> Sequence[Ranking]:
-        return self._index.search(self._queries.vectors(queries), k) if queries else []
+        texts = [query.text for query in queries]
+        if self._query_tokeniser:  # the library would keep their start, and might lose a mention or the last turn
+            texts = self._query_tokeniser.shortened(queries, self.context.reporter)
+        return self._index.search(self._queries.vectors(texts), k) if queries else []
 
     def save(self, folder: Path) -> None:
         save_sentence_model(self._model, folder)

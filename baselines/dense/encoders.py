@@ -22,7 +22,7 @@ from harness.documents import Query
 from harness.errors import UserError
 from harness.neural.pretrained import require_positions
 from harness.neural.prompts import NO_PROMPTS, PROMPTED_MODEL, Prompts, PromptSettings
-from harness.neural.tokenising import InputTokeniser
+from harness.neural.tokenising import InputTokeniser, ShortMarkers
 from harness.neural.training.examples import Examples, pack_fields, unpack_fields
 from harness.neural.training.loop import Loss, TrainingPhase, TrainingSettings, train
 from harness.neural.training.parallel import forward_in_parallel
@@ -46,7 +46,7 @@ class EncoderSettings(TowerSettings):
     shared: bool = Field(False, description="One tower for queries and passages")
     query_tokens: int = Field(256, ge=8, description="Longer queries are cut around what matters")
     long_query_tokens: LongQueryTokens = None
-    short_markers: bool = Field(False, description="Spell [START_ENT], [END_ENT] and [SEP] as one sign each")
+    short_markers: ShortMarkers = False
     temperature: float = Field(1, gt=0, description="Scores are divided by it in training")
     log_q: bool = Field(False, description="Correct the softmax for how often a passage is in a batch")
 
@@ -147,7 +147,7 @@ class DualEncoder(nn.Module):
             query = passage
         else:
             query = Tower.start(settings, context, seed, settings.query_model)
-        prompts = settings.prompts.for_models(settings.query_model or settings.model, settings.model)
+        prompts = settings.prompts.for_models(settings.query_model or settings.model, settings.model, context.reporter)
         return cls(query, passage, settings, passage_tokens, prompts)
 
     @classmethod
@@ -183,7 +183,7 @@ class DualEncoder(nn.Module):
         penalty: Penalty | None = None,
     ) -> None:
         """Train both towers in place. If `settings` ask for no step, the pairs are not even drawn."""
-        if not settings.steps(per_epoch=1):
+        if settings.is_skipped:
             return
         examples = phase.spool(self._examples(chunk) for chunk in chunks(pairs, _PAIRS_PER_CHUNK))
         positive_counts = _PositiveCounts(examples)

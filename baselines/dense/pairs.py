@@ -11,7 +11,7 @@ from baselines.lexical.engines import ANSERINI_B, ANSERINI_K1, Bm25s, Engine
 from baselines.lexical.lucene import Lucene
 from harness._support.iteration import chunks
 from harness.documents import Corpus, LabelledQuery, Query
-from harness.neural.training.pairs import MIN_BLEU
+from harness.neural.training.pairs import is_well_aligned
 
 NegativesEngine = Literal["bm25s", "lucene"]
 
@@ -61,7 +61,7 @@ def _pairs_of(
     positives = [
         positive_passage(corpus[provenance.page], provenance, query.answers, settings)
         for provenance in chain.from_iterable(query.evidence)
-        if provenance.bleu_score > MIN_BLEU
+        if is_well_aligned(provenance)
     ]
     for positive in dict.fromkeys(positives):
         yield DensePair(Query(query.text, query.task), positive, gold_pages, hard_negatives)

@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 from pydantic import Field
 
 from baselines.lexical.analysis import terms
+from harness._support.reporter import Reporter
 from harness.documents import Page, Provenance
 from harness.settings import Settings
 from harness.text import holds_any
+
+_MOST_LETTERS_PER_WORD = 30  # on average over a passage, in a script with spaces
 
 
 class PassageSettings(Settings):
@@ -42,6 +45,18 @@ def passages_of(page: Page, settings: PassageSettings) -> list[Passage]:
         text = " ".join(words[start : start + settings.words])
         passages.append(Passage(page.number, part, page.title, text))
     return passages
+
+
+def notice_unspaced_text(passages: Sequence[Passage], tokens: int, reporter: Reporter) -> None:
+    """Passages are counted in words, so a text without spaces becomes one long passage, whose end is never read."""
+    for passage in passages:
+        word_count = passage.text.count(" ") + 1
+        if len(passage.text) > max(tokens, _MOST_LETTERS_PER_WORD * word_count):
+            reporter.notice(
+                "Some pages have hardly any spaces, so they are not split into passages, and only their first "
+                f"{tokens} tokens are embedded. Put spaces between their words to have the rest read."
+            )
+            return
 
 
 def positive_passage(page: Page, cited: Provenance, answers: Sequence[str], settings: PassageSettings) -> Passage:

@@ -69,7 +69,7 @@ class QueryLimit:
         if self.tokeniser.inputs(texts).truncated > len(texts) / 2:
             reporter.notice(
                 f"Most labelled queries have more than {usual} tokens, so up to {long} are read. "
-                "To keep the short limit, set long_query_tokens to null."
+                f"To keep the short limit, set {self._group}long_query_tokens to null."
             )
             self._limit_to(long, "long_query_tokens")
 

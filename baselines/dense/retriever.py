@@ -13,7 +13,7 @@ from baselines.dense.encoders import DualEncoder, EncoderSettings
 from baselines.dense.faiss_index import IndexSettings, require_faiss
 from baselines.dense.index import INDEX_FOLDER, Index, carry_over, new_index
 from baselines.dense.pairs import DensePair, NegativesEngine, labelled_dense_pairs
-from baselines.dense.passages import PassageSettings, passages_of
+from baselines.dense.passages import PassageSettings, notice_unspaced_text, passages_of
 from baselines.dense.pretraining import PretrainingPairSettings, pretraining_dense_pairs
 from baselines.dense.shards import Shard, embed_in_shards
 from baselines.lexical.lucene import require_lucene
@@ -50,7 +50,7 @@ class DenseSettings(Settings):
         unused = {"pretraining.label_smoothing", "finetuning.label_smoothing", "update.label_smoothing"}
         if not self.pairs.tasks:
             unused |= {"pretraining", "keep_pretraining", "update"}
-        if not self.hard_negatives or not self.finetuning.steps(per_epoch=1):
+        if not self.hard_negatives or self.finetuning.is_skipped:
             unused.add("negatives_engine")
         if not self.keep_pretraining:
             unused.add("update")
@@ -79,7 +79,7 @@ class DenseRetriever(ContinualRetriever):
             require_faiss()
         if settings.negatives_engine == "lucene" and "negatives_engine" not in settings.unused():
             require_lucene()
-        if settings.finetuning.steps(per_epoch=1):
+        if not settings.finetuning.is_skipped:
             outline.require_training_queries("Fine-tuning", "Or skip it with --set finetuning.epochs=0.")
         source = outline
         if settings.pairs.tasks and settings.pairs.corpus:
@@ -110,11 +110,11 @@ class DenseRetriever(ContinualRetriever):
             self._pretrain(session, session.corpus, session.new, settings.update)
             is_trained = True
         if session.train_queries:
-            if settings.finetuning.steps(per_epoch=1):
+            if settings.finetuning.is_skipped:
+                self.context.reporter.notice("The settings skip fine-tuning, so later sessions' labels are not used.")
+            else:
                 self._finetune(session, session.train_queries)
                 is_trained = True
-            else:
-                self.context.reporter.notice("The settings skip fine-tuning, so later sessions' labels are not used.")
 
         if is_trained:
             self._index = self._new_index()
@@ -166,6 +166,7 @@ class DenseRetriever(ContinualRetriever):
         passages = []
         for page in pages:
             passages += passages_of(corpus[page], self.settings.passages)
+        notice_unspaced_text(passages, self.settings.passages.tokens, self.context.reporter)
         tokens = Ragged.of(self._encoder.passage_tokens(passages))
 
         def embed(rows: np.ndarray) -> np.ndarray:

@@ -42,8 +42,14 @@ class TowerSettings(Settings):
     normalise: bool = Field(False, description="Vectors of length 1, so that the dot product is the cosine")
     implementation: Annotated[Implementation, OPT_IN] = Field("auto", description=IMPLEMENTATION_HELP)
 
+    @property
+    def reads_first_token(self) -> bool:
+        return self.kind == "transformer" and self.pooling == "cls"
+
     def unused(self) -> set[str]:
         unused = {"pooling"} if self.kind == "bow" else set()
+        if not self.reads_first_token:  # only that has a hand-written pass
+            unused.add("implementation")
         if self.kind != "bow" or self.pretrained:
             unused.add("embedding_std")
         return unused
@@ -112,9 +118,8 @@ class Tower(nn.Module):
     def _uses_packed_pass(self) -> bool:
         """Whether the hand-written pass runs, which computes just the first token's state of a BERT model."""
         settings = self._settings
-        reads_first_token = settings.kind == "transformer" and settings.pooling == "cls"
         is_allowed = settings.implementation == "auto" and not uses_transformers(self.body)
-        return self.body.config.model_type == "bert" and reads_first_token and is_allowed
+        return self.body.config.model_type == "bert" and settings.reads_first_token and is_allowed
 
     def forward(self, rows: Ragged) -> Tensor:
         order = np.argsort(rows.lengths, kind="stable")

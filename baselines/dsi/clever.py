@@ -39,6 +39,7 @@ from harness.spaces import Choice, Range
 SPECIAL_TOKENS = SpecialTokens(START, separator=1, end=2)
 
 _MANY_COLLISIONS_PERCENT = 10
+_BEAMS = 10
 
 
 class MemorySettings(Settings):
@@ -62,7 +63,9 @@ class CLEVERSettings(DocidSettings):
 
     codes: CodeSettings = CodeSettings()
     memory: Annotated[MemorySettings, Scope.LATER] = MemorySettings()
-    beams: Annotated[int, Scope.SEARCH] = Field(10, ge=1, description="Raised to the search depth if that is larger")
+    beams: Annotated[int, Scope.SEARCH] = Field(
+        _BEAMS, ge=1, description="Raised to the search depth if that is larger"
+    )
 
 
 def docids_of(codes: np.ndarray, in_use: np.ndarray | None = None) -> Docids:
@@ -257,10 +260,11 @@ class CLEVER(ContinualRetriever):
 
     def search(self, queries: Sequence[Query], k: int) -> Sequence[Ranking]:
         inputs = self._model.input_tokeniser.queries(queries, self.context.reporter)
-        return self._rank(inputs, k)
+        return self._rank(inputs, k, self.settings.beams)
 
-    def _rank(self, inputs: Ragged, k: int) -> Sequence[Ranking]:
-        settings = SearchSettings(beams=self.settings.beams)
+    def _rank(self, inputs: Ragged, k: int, beams: int = _BEAMS) -> Sequence[Ranking]:
+        """Indexing accuracy is stored with the training, so it must not depend on the setting `beams`."""
+        settings = SearchSettings(beams=beams)
         searcher = Searcher(self._model.assembled(), SPECIAL_TOKENS, settings, EncoderCache(0))
         return [self._owners.ranked_pages(docids) for docids in searcher.search(inputs, self._docids.trie, k)]
 

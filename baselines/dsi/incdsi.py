@@ -29,7 +29,7 @@ from harness.neural.devices import pick_device, require_memory
 from harness.neural.generative.backbone import PAIRS_AT_ONCE
 from harness.neural.generative.query_generator import QueryGenerator
 from harness.neural.pretrained import model_width
-from harness.neural.tokenising import InputTokeniser
+from harness.neural.tokenising import InputTokeniser, ShortMarkers
 from harness.neural.training.examples import Examples
 from harness.neural.training.loop import (
     SMOKE_TRAINING,
@@ -55,7 +55,7 @@ class IncDSISettings(Settings):
     encoder: TowerSettings = TowerSettings()
     query_tokens: int = Field(256, ge=8, description="Longer queries are cut around what matters")
     long_query_tokens: LongQueryTokens = None
-    short_markers: bool = Field(False, description="Spell [START_ENT], [END_ENT] and [SEP] as one sign each")
+    short_markers: ShortMarkers = False
     queries: PageQuerySettings = PageQuerySettings()
     row_scale: float = Field(0, ge=0, description="A base page's row starts as so many times its opening's vector")
     row_boost: float = Field(1, gt=0, description="The rows' learning rate, over the encoder's")
@@ -150,7 +150,7 @@ class IncDSI(ContinualRetriever):
         """The real queries, and those that are made for the new pages. Each has its page's number as its target."""
 
         def tokenised(pairs: Sequence[Pair]) -> Examples:
-            encoded = self._query_limit.tokeniser.inputs([pair.text for pair in pairs], [pair.focus for pair in pairs])
+            encoded = self._query_limit.tokeniser.pairs(pairs)
             pages = Ragged.of([pair.pages for pair in pairs])
             return Examples(Ragged.of(encoded.tokens), pages, pages)
 
@@ -213,11 +213,15 @@ class IncDSI(ContinualRetriever):
 
         log_indexing_accuracy(session, search_openings, self.context.reporter)
 
-    def _encode_queries(self, queries: Sequence[Query]) -> np.ndarray:
-        return self._tower.vectors(self._query_limit.tokeniser.queries(queries, self.context.reporter), precise=True)
+    def _encode_queries(self, inputs: list[tuple[int, ...]]) -> np.ndarray:
+        return self._tower.vectors(Ragged.of(inputs), precise=True)
 
     def search(self, queries: Sequence[Query], k: int) -> Sequence[Ranking]:
-        return self._output.search(self._queries.vectors(queries), k) if queries else []
+        if not queries:
+            return []
+        inputs = self._query_limit.tokeniser.queries(queries, self.context.reporter)
+        vectors = self._queries.vectors([tuple(tokens.tolist()) for tokens in inputs])
+        return self._output.search(vectors, k)
 
     def save(self, folder: Path) -> None:
         self._tower.save(folder / "encoder")

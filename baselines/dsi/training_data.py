@@ -35,10 +35,10 @@ def fit_query_generator(
 
 def taught_pages(session: Session) -> list[int]:
     """The pages that a later session has something to teach about: the new ones, and the gold of its labels."""
-    return sorted({*session.new, *(pair.pages[0] for pair in _later_pairs(session))})
+    return sorted({*session.new, *(pair.pages[0] for pair in _later_single_page_pairs(session))})
 
 
-def _later_pairs(session: Session) -> Iterator[Pair]:
+def _later_single_page_pairs(session: Session) -> Iterator[Pair]:
     return single_page_pairs(session.train_queries)
 
 
@@ -64,7 +64,7 @@ class TrainingData:
     def _retrieval(self, all_pairs: Iterable[Pair]) -> Iterator[Examples]:
         """The retrieval examples of the pairs, which map a labelled query to the docid of a gold page."""
         for pairs in chunks(all_pairs, _EXAMPLES_PER_CHUNK):
-            encoded = self.model.input_tokeniser.inputs([pair.text for pair in pairs], [pair.focus for pair in pairs])
+            encoded = self.model.input_tokeniser.pairs(pairs)
             yield self._examples(Ragged.of(encoded.tokens), [pair.pages[0] for pair in pairs])
 
     def base(self, queries: Sequence[LabelledQuery], ratio: float) -> Iterator[Examples]:
@@ -104,14 +104,14 @@ class TrainingData:
             generated = generator.sample((self.session.corpus[page] for page in chunk), seed)
             yield self._examples(Ragged.of(generated), chunk)
 
-        yield from self._retrieval(_later_pairs(self.session))
+        yield from self._retrieval(_later_single_page_pairs(self.session))
 
     def within_budget(self, update: TrainingSettings) -> TrainingSettings:
         """The settings of a later session's training, with its share of any budget. Its labels come on top."""
         tokens = session_budget(update.budget, self.session.corpus, self.session.new)
         if tokens is None:
             return update
-        for examples in self._retrieval(_later_pairs(self.session)):
+        for examples in self._retrieval(_later_single_page_pairs(self.session)):
             tokens += update.epochs * examples.tokens
         return update.with_budget(tokens)
 

@@ -20,7 +20,7 @@ from harness._support.iteration import chunks
 from harness.documents import Corpus, LabelledQuery, Query
 from harness.neural.batching import map_in_length_batches
 from harness.neural.devices import require_memory
-from harness.neural.fast.network import Network, network_of
+from harness.neural.fast.network import network_of, tokens_per_search_batch
 from harness.neural.generative.backbone import (
     LAPTOP_BACKBONE,
     LAPTOP_FINETUNING,
@@ -215,9 +215,7 @@ class SEAL(ContinualRetriever):
         if not settings.tokens or not self._index.everything.size:
             return [self._rank(titles, [], k) for titles in titles_by_query]
 
-        batch_tokens = _BATCH_TOKENS
-        if not isinstance(self._network, Network):  # transformers copies each query's states for every beam
-            batch_tokens //= settings.beams
+        batch_tokens = tokens_per_search_batch(self._network, _BATCH_TOKENS, settings.beams)
         ngrams_by_query = map_in_length_batches(
             self._decode_ngrams, self._with_span_marker(inputs), settings.beams, batch_tokens
         )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness._support.hashing import digest, file_digest
+from harness._support.reporter import Reporter
 from harness.errors import UserError, unknown
 from harness.neural import tiny
 from harness.neural.adapter_folder import AdapterFolder, is_adapter
@@ -95,10 +96,10 @@ def model_folder(name: str) -> Path | None:
     return folder if folder.is_dir() else None
 
 
-def model_file(name: str, file_name: str) -> Path | None:
-    """One of the named model's files, fetched if need be. None if the model has no such file."""
+def model_file(name: str, file_name: str, reporter: Reporter) -> Path | None:
+    """One of the named model's files, fetched if need be. None if the model has no such file, as far as is known."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
     if name.startswith(tiny.PREFIX):
         return None
@@ -111,6 +112,12 @@ def model_file(name: str, file_name: str) -> Path | None:
         return Path(cached) if isinstance(cached, str) else None
     try:
         return Path(hf_hub_download(source.location, file_name, revision=source.commit))
+    except LocalEntryNotFoundError:  # most models lack the file, so a machine without a network may go on
+        reporter.notice(
+            f"The hub cannot be reached, so {name} is used without its {file_name}, if it has one. "
+            "Run once with a network to be sure."
+        )
+        return None
     except EntryNotFoundError:
         return None
 

@@ -7,8 +7,9 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field
 
-from harness._support.hashing import digest, file_digests
-from harness.neural.model_names import model_file, model_folder, revision
+from harness._support.hashing import digest
+from harness._support.reporter import Reporter
+from harness.neural.model_names import model_file, revision
 from harness.settings import OPT_IN, Refers, Settings
 
 _DECLARATION = "config_sentence_transformers.json"
@@ -38,9 +39,9 @@ _UNDECLARED = {
 }
 
 
-def own_prompts(model: str) -> Prompts:
+def own_prompts(model: str, reporter: Reporter | None = None) -> Prompts:
     """Those that the named model declares for sentence-transformers, or else is known to need."""
-    file = model_file(model, _DECLARATION)
+    file = model_file(model, _DECLARATION, reporter or Reporter())
     declaration = json.loads(file.read_bytes()) if file else {}
     by_name = {name: prompt for name, prompt in (declaration.get("prompts") or {}).items() if prompt}
     if by_name:
@@ -64,27 +65,13 @@ PROMPTED_MODEL = Refers(prompted_revision)
 """Marks a setting that names a model which is used with its prompts."""
 
 
-def _sentence_model_revision(name: str) -> str | None:
-    """The library keeps a model's pooling and further layers in subfolders, which `modules.json` lists."""
-    fingerprint = prompted_revision(name)
-    folder = model_folder(name)
-    if folder is None or not (folder / "modules.json").is_file():
-        return fingerprint
-    subfolders = [module["path"] for module in json.loads((folder / "modules.json").read_bytes()) if module["path"]]
-    return digest(fingerprint, {subfolder: file_digests(folder / subfolder) for subfolder in subfolders})
-
-
-SENTENCE_MODEL = Refers(_sentence_model_revision)
-"""Marks a setting that names a model for `load_sentence_model`."""
-
-
 class PromptSettings(Settings):
     """Prompts in place of the model's own. An empty one turns it off."""
 
     query: Annotated[str | None, OPT_IN] = Field(None, description="Put before each query; null is the model's own")
     page: Annotated[str | None, OPT_IN] = Field(None, description="Put before each passage; null is the model's own")
 
-    def for_models(self, query_model: str, page_model: str) -> Prompts:
-        query = own_prompts(query_model).query if self.query is None else self.query
-        page = own_prompts(page_model).page if self.page is None else self.page
+    def for_models(self, query_model: str, page_model: str, reporter: Reporter) -> Prompts:
+        query = own_prompts(query_model, reporter).query if self.query is None else self.query
+        page = own_prompts(page_model, reporter).page if self.page is None else self.page
         return Prompts(query, page)

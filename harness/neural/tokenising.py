@@ -3,18 +3,22 @@
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from anyascii import anyascii
+from pydantic import Field
 from tokenizers import Encoding, Tokenizer
 
 from harness._support.arrays import Ragged
 from harness._support.reporter import Reporter
 from harness.documents import Page, Query
 from harness.errors import UserError
+from harness.neural.training.pairs import Pair
 from harness.text import MENTION_END, MENTION_START, RELATION_MARK, Span, focus_of, opening
 
 _SHORT_MARKERS = {MENTION_START: "«", MENTION_END: "»", RELATION_MARK: ":"}
+
+ShortMarkers = Annotated[bool, Field(description="Spell [START_ENT], [END_ENT] and [SEP] as one sign each")]
 
 
 class Encoded(NamedTuple):
@@ -82,6 +86,7 @@ class InputTokeniser:
         text_positions = [position for position, special in enumerate(sample.special_tokens_mask) if not special]
         [prompt_tokens] = self.plain([prompt.rstrip()])
         self._prefix = sample.ids[: text_positions[0]] + prompt_tokens
+        self._after_prompt = prompt.removeprefix(prompt.rstrip())  # a byte-level tokenizer joins it to the next word
         self._suffix = sample.ids[text_positions[-1] + 1 :]
         self._max_tokens = max_tokens
         self._max_text_tokens = max_tokens - len(self._prefix) - len(self._suffix)
@@ -109,6 +114,10 @@ class InputTokeniser:
             rows.append(self._prefix + tokens + self._suffix)
         return Encoded(rows, truncated)
 
+    def pairs(self, pairs: Sequence[Pair]) -> Encoded:
+        """Encoder inputs of training pairs, each truncated around its focus."""
+        return self.inputs([pair.text for pair in pairs], [pair.focus for pair in pairs])
+
     def queries(self, queries: Sequence[Query], reporter: Reporter) -> Ragged:
         """Encoder inputs of queries, each truncated around its task's focus. `reporter` counts the truncated ones."""
         texts = [query.text for query in queries]
@@ -127,7 +136,7 @@ class InputTokeniser:
             offsets = encodings[row].offsets[self._window_around_focus(normalised[row], encodings[row])]
             start, _ = offsets[0]
             _, end = offsets[-1]
-            texts[row] = normalised[row].text[start:end]
+            texts[row] = normalised[row].text[start:end].removeprefix(self._after_prompt)
         reporter.count("truncated_queries", len(too_long))
         return texts
 
@@ -139,6 +148,7 @@ class InputTokeniser:
     def headed(self, titles: Sequence[str], texts: Sequence[str]) -> list[list[int]]:
         """Encoder inputs of a title, the tokenizer's separator and a text, truncated at the end."""
         rows = []
+        titles = [self._after_prompt + title for title in titles]
         for title, text in zip(self.plain(titles), self.plain(texts), strict=True):
             tokens = title + self._suffix + text
             rows.append(self._prefix + tokens[: self._max_text_tokens] + self._suffix)
@@ -152,7 +162,7 @@ class InputTokeniser:
     def _normalise_with_focus(self, text: str, focus: Span) -> _FocusedText:
         """Normalise a text in three pieces, since normalising changes lengths and so moves the focus."""
         start, end = focus
-        before = self._normalise(text[:start])
+        before = self._after_prompt + self._normalise(text[:start])
         inside = self._normalise(text[start:end])
         after = self._normalise(text[end:])
         return _FocusedText(before + inside + after, len(before), len(before) + len(inside))

@@ -1,4 +1,4 @@
-"""Variants of a model that share its unchanged weights, and never write to them."""
+"""Which of a model's weights are trained: in variants that share the others, or in the model itself."""
 
 import copy
 from collections.abc import Iterator, Mapping

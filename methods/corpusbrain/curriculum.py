@@ -48,8 +48,8 @@ class Curriculum:
         """The tokens of one training, if there is a budget. Labelled queries come on top of it."""
         if self._task_budget is None or self.count_tokens is None:
             return None
-        labelled_tokens = self.settings.update.training.epochs * self.count_tokens(labelled_pairs(labelled))
-        return len(tasks) * self._task_budget + labelled_tokens
+        labelled_tokens = self.count_tokens(labelled_pairs(labelled))
+        return self.settings.update.training.with_labels_on_top(len(tasks) * self._task_budget, labelled_tokens)
 
     def _factor(self, task: Task) -> float:
         """By which the task's pairs per page are multiplied."""
@@ -76,7 +76,7 @@ class Curriculum:
 
     def held_out_pairs(self, tasks: Iterable[Task]) -> list[Pair]:
         """Fresh pairs from a few new pages, without any that training has also drawn."""
-        pages = self.session.new[: self.settings.update.held_out_pages]  # pages arrive in random order
+        pages = self.session.new[: self.settings.update.held_out_pages]  # a session's pages are in random order
         pairs = []
         for task in tasks:
             trained_texts = {pair.text for pair in self._pairs(task, pages, "pairs", self._factor(task))}

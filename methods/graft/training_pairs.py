@@ -40,8 +40,8 @@ def within_budget(settings: GraftSettings, session: Session, labelled: pa.Table,
         return pair_tokens * settings.mix.pairs_per_page * len(session.new)
 
     mix = settings.mix.times(filling_factor(tokens, update.epochs, drawn_tokens))
-    labelled_tokens = update.epochs * backbone.count_tokens(later_pairs(session))
-    return settings.model_copy(update={"mix": mix, "update": update.with_budget(tokens + labelled_tokens)})
+    budget = update.with_labels_on_top(tokens, backbone.count_tokens(later_pairs(session)))
+    return settings.model_copy(update={"mix": mix, "update": update.with_budget(budget)})
 
 
 def training_pairs(

@@ -80,7 +80,7 @@ class Relabel(ContinualRetriever):
 
         scale = len(session.new) * filling_factor(tokens, update.epochs, drawn_tokens)
         if tokens is not None:
-            update = update.with_budget(tokens + update.epochs * backbone.count_tokens(later_pairs(session)))
+            update = update.with_budget(update.with_labels_on_top(tokens, backbone.count_tokens(later_pairs(session))))
         backbone.train_on(chain(later_pairs(session), training_pairs(session, labels, mix, scale)), update, session)
 
     def save(self, folder: Path) -> None:

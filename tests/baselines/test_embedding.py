@@ -12,14 +12,16 @@ from harness.neural.prompts import own_prompts, prompted_revision
 from harness.retriever import Labels
 from tests.baselines.changing import (
     QUERIES,
+    labelled,
     listening_retriever,
     played,
     random_sessions,
     renumbered,
+    sessions_of,
     snapshot_of,
 )
 from tests.builders import changed_sessions, make_run
-from tests.doubles import retriever_of, teach
+from tests.doubles import Listener, retriever_of, teach
 
 PAGES = [("Owl", "hunts at night"), ("Newt", "lives in ponds and ditches"), ("", "a page without a title")]
 TEXTS = ["Owl hunts at night", "Newt lives in ponds and ditches", "a page without a title"]
@@ -100,14 +102,14 @@ def test_prompts_are_those_that_a_model_declares_or_is_known_to_need(name, decla
 
 
 def test_dpr_puts_the_prompts_before_queries_and_passages_and_keeps_them(tmp_path):
-    model = saved_model(tmp_path / "model", "mean", prompts={"query": "q:", "document": "p:"})
+    model = saved_model(tmp_path / "model", "mean", prompts={"query": "q: ", "document": "p: "})
     settings = {"encoder__model": tmp_path / "model", "encoder__normalise": True, "finetuning__epochs": 0}
     retriever = teach(retriever_of("dpr", **settings), PAGES[:1], scratch=tmp_path)
     (tmp_path / "saved").mkdir()
     retriever.save(tmp_path / "saved")
     loaded = retriever_of("dpr", **settings)
     loaded.load(tmp_path / "saved")
-    expected = model.similarity(model.encode("q:night"), model.encode("p:Owl</s>hunts at night")).item()
+    expected = model.similarity(model.encode("q: night"), model.encode("p: Owl</s>hunts at night")).item()
     for each in (retriever, loaded):
         assert each.search([Query("night")], 1) == [[(0, pytest.approx(expected, abs=1e-5))]]
 
@@ -132,3 +134,38 @@ def test_each_query_is_encoded_once_in_a_run(workspace, monkeypatch):
     monkeypatch.setattr(Embedding, "_encode_queries", lambda self, each: encoded.extend(each) or encode(self, each))
     make_run(workspace, "embedding", split__sessions=3).execute()
     assert len(encoded) == len(set(encoded)) > 0
+
+
+def test_a_hub_out_of_reach_is_not_taken_in_silence_for_a_model_without_prompts(monkeypatch, tmp_path):
+    repository = tmp_path / "models--me--cached"
+    commit = "a" * 40
+    for name, text in {"refs/main": commit, f"snapshots/{commit}/config.json": "{}"}.items():
+        (repository / name).parent.mkdir(parents=True)
+        (repository / name).write_text(text)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    heard = Listener()
+    assert own_prompts("me/cached", heard) == ("", "")
+    [notice] = heard.notices
+    assert "me/cached is used without its config_sentence_transformers.json" in notice
+
+
+@pytest.mark.parametrize("method", ["embedding", "incdsi", "dpr"])
+def test_a_long_query_counts_as_cut_in_every_search(method, tmp_path):
+    retriever, heard = listening_retriever(method)
+    [base] = sessions_of({title: (title, text) for title, text in PAGES[:2]}, scratch=tmp_path)
+    retriever.learn_base(base, Labels([labelled("hunts", 0), labelled("ponds", 1)]))
+    heard.measures.clear()
+    for _ in range(2):
+        retriever.search([Query("long " * 100), Query("short")], 1)
+    assert heard.measures["truncated_queries"] == 2
+
+
+@pytest.mark.parametrize(("method", "settings"), [("embedding", {"passages": 4}), ("dpr", {"finetuning__epochs": 0})])
+@pytest.mark.parametrize(
+    ("text", "is_noticed"), [("北京是中国的首都。" * 50, True), ("It is large. " * 50, False)]
+)
+def test_a_page_that_cannot_be_split_into_passages_gets_a_notice(method, settings, text, is_noticed, tmp_path):
+    retriever, heard = listening_retriever(method, **settings)
+    teach(retriever, [("City", text)], scratch=tmp_path)
+    assert any("hardly any spaces" in notice for notice in heard.notices) == is_noticed

@@ -54,9 +54,9 @@ def test_a_tiny_model_finds_old_and_new_pages_with_its_encoder_frozen(tmp_path):
     base, later = sessions_of(dict(pages[:12]), dict(pages[12:]), scratch=tmp_path)
     retriever, heard = listening_retriever("incdsi", training__min_steps=40, training__max_steps=40, **SPANS_ONLY)
     retriever.learn_base(base, Labels([labelled("unlike any page", 3)]))
-    before = retriever._encode_queries(QUERIES)
+    before = retriever._encode_queries([(2, 70, 80, 1)])
     retriever.learn(later)
-    assert (retriever._encode_queries(QUERIES) == before).all()
+    assert (retriever._encode_queries([(2, 70, 80, 1)]) == before).all()
     assert (heard.measures["indexing_accuracy_old"], heard.measures["indexing_accuracy_new"]) == (100, 100)
     assert pages_of(retriever.search([labelled("unlike any page", 3)], 1)) == [[3]]
 

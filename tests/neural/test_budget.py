@@ -76,6 +76,10 @@ def test_a_small_session_gets_four_tokens_a_word_and_more_under_a_larger_budget(
     assert session_budget(budget, ten_words, range(1)) == tokens
 
 
+def test_each_letter_of_a_script_without_spaces_earns_as_a_word():
+    assert session_budget(200_000, ListCorpus.of(("北京", "北京是中国的首都")), range(1)) == 40
+
+
 def test_laptop_gives_them_one_budget_and_paper_spreads_its_capped_steps():
     assert len({resolve(method).values()["update.budget"] for method in BUDGETED}) == 1
     assert resolve("corpusbrainpp", profile="paper").values()["update.training.spread"]

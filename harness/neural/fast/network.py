@@ -106,6 +106,11 @@ def network_of(model: Any, dropout: float = 0.0, *, searching: bool = False) -> 
     return TransformersNetwork(model)
 
 
+def tokens_per_search_batch(network: Network | TransformersNetwork, batch_tokens: int, beams: int) -> int:
+    """Fewer under transformers, which copies each query's states for every beam."""
+    return batch_tokens if isinstance(network, Network) else batch_tokens // beams
+
+
 def fast_network(model: Any, dropout: float = 0.0, *, searching: bool = False) -> Network:
     """A T5 or BART model as a `Network`. One for `searching` may hold copies of weights, and gives no gradients."""
     if searching:

@@ -23,7 +23,7 @@ from harness.neural.generative.search import EncoderCache, Searcher, SearchSetti
 from harness.neural.generative.spelling import omits_leading_space
 from harness.neural.model_names import CHECKPOINT, MODEL, is_foreign, model_folder
 from harness.neural.pretrained import Pretrained, require_positions
-from harness.neural.tokenising import InputTokeniser
+from harness.neural.tokenising import InputTokeniser, ShortMarkers
 from harness.neural.training.examples import Examples
 from harness.neural.training.loop import UNREGULARISED_TRAINING, Loss, TrainingPhase, TrainingSettings, train
 from harness.neural.training.pairs import Pair, current_pairs
@@ -49,7 +49,7 @@ class Seq2SeqSettings(Settings):
     )
     input_tokens: int = Field(384, ge=8, description="Longer inputs are cut around what matters")
     train_embeddings: bool = Field(True, description="Whether full training also changes the token embeddings")
-    short_markers: bool = Field(False, description="Spell [START_ENT], [END_ENT] and [SEP] as one sign each")
+    short_markers: ShortMarkers = False
     implementation: Annotated[Implementation, OPT_IN] = Field("auto", description=IMPLEMENTATION_HELP)
 
 
@@ -264,7 +264,7 @@ class Backbone:
         Returns:
             The examples, and how many of their inputs were cut.
         """
-        encoded = self.input_tokeniser.inputs([pair.text for pair in pairs], [pair.focus for pair in pairs])
+        encoded = self.input_tokeniser.pairs(pairs)
         targets = [self.docids.target(pair.pages, self.special_tokens) for pair in pairs]
         pages = Ragged.of([pair.pages for pair in pairs])
         return Examples(Ragged.of(encoded.tokens), Ragged.of(targets), pages), encoded.truncated
@@ -324,7 +324,7 @@ class Backbone:
             settings: The learning rate, the number of steps and so on.
             phase: The training's name, seed and folder for checkpoints: see `TrainingPhase.within`.
         """
-        if not settings.steps(per_epoch=1):
+        if settings.is_skipped:
             return
 
         def tokenised() -> Iterator[Examples]:

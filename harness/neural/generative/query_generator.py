@@ -65,7 +65,7 @@ class QueryGenerator:
         query_tokeniser = InputTokeniser(start.tokenizer, settings.query_tokens, short_markers=backbone.short_markers)
 
         def tokenised(chunk: list[Pair]) -> Examples:
-            queries = query_tokeniser.inputs([pair.text for pair in chunk], [pair.focus for pair in chunk])
+            queries = query_tokeniser.pairs(chunk)
             pages = generator._page_tokeniser.openings(corpus[pair.pages[0]] for pair in chunk)
             return Examples(pages, Ragged.of(queries.tokens))
 

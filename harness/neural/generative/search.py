@@ -15,7 +15,7 @@ from harness.neural.fast.decoder import StepDecoder
 from harness.neural.fast.fallback import SoftmaxHead, TransformersDecoder
 from harness.neural.fast.forward import run_stack
 from harness.neural.fast.head import OutputHead
-from harness.neural.fast.network import Network, Stack, is_t5_or_bart, network_of
+from harness.neural.fast.network import Network, Stack, is_t5_or_bart, network_of, tokens_per_search_batch
 from harness.neural.fast.packing import Packed, length_groups
 from harness.neural.generative.beam import BeamConfig, BeamSearch, Hypothesis
 from harness.neural.generative.docids import SpecialTokens
@@ -131,9 +131,7 @@ class Searcher:
         def rank(batch: Ragged) -> list[list[Hit]]:
             return [_ranking(hypotheses, config.docids)[:k] for hypotheses in decode(batch)]
 
-        batch_tokens = self._settings.batch_tokens
-        if not isinstance(self._network, Network):  # transformers copies each query's states for every beam
-            batch_tokens //= config.beams
+        batch_tokens = tokens_per_search_batch(self._network, self._settings.batch_tokens, config.beams)
         return map_in_length_batches(rank, inputs, config.beams, batch_tokens)
 
     def _head(self, trie: Trie) -> OutputHead | SoftmaxHead:

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
+import regex
+
 from harness._support.iteration import evenly_spaced
 from harness.documents import Corpus
 from harness.settings import Settings
+from harness.text import UNSPACED_LETTER
 
 Rates = TypeVar("Rates", bound=Settings)
 
@@ -13,6 +16,7 @@ LAPTOP_BUDGET = 200_000
 
 _PROBED_PAGES = 256
 _MOST_TOKENS_PER_WORD = 4
+_UNSPACED_LETTER = regex.compile(UNSPACED_LETTER, regex.V1)
 
 
 def session_budget(budget: int | None, corpus: Corpus, pages: Sequence[int]) -> float | None:
@@ -24,10 +28,15 @@ def session_budget(budget: int | None, corpus: Corpus, pages: Sequence[int]) -> 
         return None
 
     def count_words(sample: Sequence[int]) -> int:
-        return sum(len(corpus[page].title.split()) + len(corpus[page].text.split()) for page in sample)
+        return sum(_word_count(f"{corpus[page].title} {corpus[page].text}") for page in sample)
 
     tokens_per_word = _MOST_TOKENS_PER_WORD * max(1, budget / LAPTOP_BUDGET)
     return min(budget, tokens_per_word * estimated_total(count_words, pages))
+
+
+def _word_count(text: str) -> int:
+    """In a script without spaces, each letter counts."""
+    return len(_UNSPACED_LETTER.sub(" x ", text).split())
 
 
 def estimated_total(count: Callable[[Sequence[int]], float], pages: Sequence[int]) -> float:

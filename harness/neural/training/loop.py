@@ -30,7 +30,7 @@ from harness.settings import OPT_IN, Settings
 _CURVE_POINTS = 50  # at most this many points of a loss curve are reported
 _MOST_PASSES = 5  # a budget is left unspent rather than on more passes over a few examples
 
-BUDGET_HELP = "Tokens to train on in a session; pseudo-queries are drawn to fill it"
+BUDGET_HELP = "Tokens to train on in a session"
 
 UNREGULARISED_TRAINING = {"dropout": 0, "label_smoothing": 0, "clip_norm": 1}
 """Training settings without dropout or label smoothing, for profiles that train too briefly to gain from them."""
@@ -54,8 +54,9 @@ class TrainingSettings(Settings):
         epochs: The number of passes over the examples, which may be fractional. 0 skips the phase.
         min_steps: Further passes are made until this many steps have been taken, unless `epochs` is 0.
         max_steps: Training stops after this many steps, whatever `epochs` and `min_steps` say. None sets no limit.
-        budget: The number of tokens to train on, which then decides the steps in place of `epochs`. It is spread.
+        budget: The number of tokens to train on, which decides the steps in place of `epochs`. It implies `spread`.
         spread: Whether a training that stops within its first epoch lets the pages take turns, so that it reaches all.
+            It applies where an example's target is a page: not to SEAL, a query generator or CLEVER's page encoder.
         warmup: The share of the steps over which the learning rate rises.
         weight_decay: AdamW's weight decay. It applies to matrices, and not to biases or norms.
         label_smoothing: The share of a target's probability that is spread over the vocabulary.
@@ -80,6 +81,11 @@ class TrainingSettings(Settings):
     clip_norm: float = Field(0.1, gt=0, description="The largest norm of the gradient")
     mixed_precision: bool = Field(True, description="bfloat16, on a GPU or CPU that has it")
 
+    @property
+    def is_skipped(self) -> bool:
+        """Whether it takes no step, whatever the examples."""
+        return not self.steps(per_epoch=1)
+
     def steps(self, per_epoch: int, epoch_tokens: int | None = None) -> int:
         """The number of steps to train for, if an epoch has `per_epoch` batches, with `epoch_tokens` in all."""
         if not self.epochs or not per_epoch:
@@ -93,6 +99,10 @@ class TrainingSettings(Settings):
             steps = min(math.ceil(self.budget / batch_tokens), max(steps, _MOST_PASSES * per_epoch))
         steps = max(steps, self.min_steps)
         return steps if self.max_steps is None else min(steps, self.max_steps)
+
+    def with_labels_on_top(self, budget: float, labelled_tokens: int) -> float:
+        """The tokens to train on in a session whose labelled queries have that many. They are not paid from it."""
+        return budget + self.epochs * labelled_tokens
 
     def with_budget(self, tokens: float | None) -> Self:
         """These settings with that budget, or as they are for None."""

@@ -61,8 +61,12 @@ def later_pairs(session: Session) -> Iterator[Pair]:
     return labelled_pairs(session.train_queries)
 
 
+def is_well_aligned(provenance: Provenance) -> bool:
+    return provenance.bleu_score > MIN_BLEU
+
+
 def _well_aligned_pages(evidence: Iterable[Provenance]) -> tuple[int, ...]:
-    distinct = dict.fromkeys(provenance.page for provenance in evidence if provenance.bleu_score > MIN_BLEU)
+    distinct = dict.fromkeys(provenance.page for provenance in evidence if is_well_aligned(provenance))
     return tuple(distinct)[:MAX_DOCIDS]
 
 
