@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
@@ -24,6 +24,7 @@ from harness.data.benchmarks.named import NamedBenchmark
 from harness.data.catalog_entry import (
     CatalogEntry,
     Sample,
+    SourceTallies,
     entry_for,
     is_users_own,
     lineage,
@@ -144,7 +145,7 @@ class Catalog:
         if entry and entry.source:
             if holds_pages(entry.source, options or entry.options):
                 return self._open_files(name or data, entry.source, options or entry.options, force)
-            return self._open_without_source(entry, must_prepare=force or options is not None)
+            return self._open_without_source(entry, name or data, must_prepare=force or options is not None)
         if entry is None:
             known = {*BUILT_IN, *benchmark_names(), *entries}
             raise unknown("data set", data, known, advice="Or give the path of your files.")
@@ -154,7 +155,7 @@ class Catalog:
             return self._open_sample(entry, entry.sample, name or data, force)
         if entry.benchmark and force:
             return self.open(f"{BENCHMARK_PREFIX}{entry.benchmark}", name=name or data, force=True)
-        return Data(data, self.by_digest(entry.digest).verified())
+        return self._also_named(name or data, entry, self.by_digest(entry.digest).verified())
 
     def named_benchmark(self, data: str, options: ReadOptions | None = None) -> NamedBenchmark | None:
         """The named benchmark that `data` stands for, unless the user's own data has that name. Nothing is fetched."""
@@ -195,8 +196,7 @@ class Catalog:
         manifest = whole.store.manifest
         seed_suffix = f"-seed{sample.seed}" if sample.seed else ""
         name = name or f"{re.sub('[:/]', '-', whole.name)}-max{sample.max_pages}{seed_suffix}"
-        if name == whole.name or name in lineage(whole.name, self.entries()):
-            raise UserError(f"{name} is the name of the whole data. Give the smaller benchmark another --name.")
+        self._refuse_name_of_whole(name, whole.name)
         if not _PINNED.fullmatch(sample.of):
             sample = sample.model_copy(update={"of": whole.name})
         signature = sample.signature(manifest.digest)
@@ -215,6 +215,10 @@ class Catalog:
         benchmark = self.named_benchmark(data) if data else None
         if benchmark is None or benchmark.name != name:
             self._notice_if_it_hides_a_benchmark(name)
+
+    def _refuse_name_of_whole(self, name: str, whole_name: str) -> None:
+        if name == whole_name or name in lineage(whole_name, self.entries()):
+            raise UserError(f"{name} is the name of the whole data. Give the smaller benchmark another --name.")
 
     def _notice_if_it_hides_a_benchmark(self, name: str) -> None:
         if name in benchmark_names():
@@ -241,9 +245,23 @@ class Catalog:
                 "prepared by another release. Prepare the original files (harness data prepare PATH), or use it as it "
                 f"is with --data {name}."
             )
+        entry = self.entries().get(name)
+        if entry and entry.digest == store.manifest.digest:
+            return _data_of(entry, store)
         return Data(name, store)
 
-    def _open_without_source(self, entry: CatalogEntry, must_prepare: bool) -> Data:
+    def _also_named(self, name: str, entry: CatalogEntry, store: Store) -> Data:
+        """The entry's data as it was prepared, under `name`. That gets a copy of the entry, unless it is its own."""
+        if name == entry.name:
+            return _data_of(entry, store)
+        if entry.sample:
+            self._refuse_name_of_whole(name, entry.sample.of)
+        copy = entry.model_copy(update={"name": name})
+        with self._workspace.holding(f"data-{_file_name(name)}", self._reporter):
+            self._write(copy)
+        return _data_of(copy, store)
+
+    def _open_without_source(self, entry: CatalogEntry, name: str, must_prepare: bool) -> Data:
         """The store outlives its files."""
         if must_prepare:
             raise UserError(
@@ -252,7 +270,7 @@ class Catalog:
             )
         store = self.by_digest(entry.digest).verified()
         self._notice_source_gone(entry)
-        return Data(entry.name, store)
+        return self._also_named(name, entry, store)
 
     def _notice_source_gone(self, entry: CatalogEntry) -> None:
         self._reporter.notice(
@@ -264,7 +282,7 @@ class Catalog:
         if not force and self._is_up_to_date(entry):
             prepared = self._already_prepared(entry)
             if prepared:
-                return prepared
+                return self._also_named(name, entry, prepared.store)
             force = True
         return self.sample(sample, name=name, force=force)
 
@@ -300,7 +318,7 @@ class Catalog:
         wanted = entry_for(name, path, source)
         try:
             return self._open_or_prepare(wanted, lambda scratch: source, force)
-        except FileError as error:
+        except UserError as error:
             # The first release took some files that are now refused. What it made of them must still open.
             entry = self.entries().get(name)
             is_unchanged = entry is not None and entry.judgments is None and entry.signature == wanted.signature
@@ -325,7 +343,7 @@ class Catalog:
             if entry.source != wanted.source:  # a folder that was moved keeps its signature
                 return None
             store = self._undamaged(entry.digest, entry.name)
-            return None if store is None else Data(entry.name, store)
+            return None if store is None else _data_of(entry, store)
         if wanted.judgments == "qrels" and entry.judgments is None:
             self._reporter.notice(
                 f"{entry.name} was prepared by a release that kept no grades, so it is prepared again. "
@@ -372,7 +390,7 @@ class Catalog:
         self, entry: CatalogEntry, make_source: Callable[[Path], Source], force: bool, whole: Manifest | None = None
     ) -> Data:
         """The entry's data. If it has to be prepared, `make_source` is called with a scratch folder."""
-        file_name = entry.name.replace(":", "%3A").replace("/", "%2F")  # as in irds:beir/nq
+        file_name = _file_name(entry.name)
         with self._workspace.holding(f"data-{file_name}", self._reporter):
             prepared = None if force else self._already_prepared(entry)
             if prepared:
@@ -385,19 +403,37 @@ class Catalog:
                 manifest = prepare(source, draft, self._reporter, earlier=earlier, whole=whole)
                 entry.digest = manifest.digest
                 entry.judgments = manifest.judgments
+                entry.tallies = SourceTallies.of(manifest)
                 with self._workspace.lock(f"store-{entry.digest[:16]}"):
-                    self._publish(draft, manifest)
-                    write_json(self._names_folder / f"{file_name}.json", entry.model_dump(mode="json"))
+                    self._publish(draft, manifest, entry.name)
+                    self._write(entry)
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
-            return Data(entry.name, self.by_digest(entry.digest))
+            return _data_of(entry, self.by_digest(entry.digest))
 
-    def _publish(self, draft: Path, manifest: Manifest) -> None:
+    def _write(self, entry: CatalogEntry) -> None:
+        write_json(self._names_folder / f"{_file_name(entry.name)}.json", entry.model_dump(mode="json"))
+
+    def _publish(self, draft: Path, manifest: Manifest, name: str) -> None:
         """Move a new store into place. One that it replaces may have runs, which need their split to stay."""
         replaced = self._manifest_of(manifest.digest)
-        if replaced and replaced.draw_names != manifest.draw_names:
+        if replaced:
+            others = [entry for entry in self.entries().values() if entry.name != name]
+            if any(entry.digest == manifest.digest and entry.tallies is None for entry in others):
+                manifest = SourceTallies.of(replaced).applied_to(manifest)  # that entry has no other copy of them
             manifest.model_copy(update={"draw_names": replaced.draw_names}).write(draft)
         publish(draft, self.folder_of(manifest.digest))
+
+
+def _data_of(entry: CatalogEntry, store: Store) -> Data:
+    """The entry's store, with the account of the entry's own source."""
+    if entry.tallies:
+        store = replace(store, manifest=entry.tallies.applied_to(store.manifest))
+    return Data(entry.name, store)
+
+
+def _file_name(name: str) -> str:
+    return name.replace(":", "%3A").replace("/", "%2F")  # as in irds:beir/nq
 
 
 def _takes_no_options(data: str) -> UserError:

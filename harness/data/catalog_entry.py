@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Self
 
 from pydantic import BaseModel
 
@@ -9,7 +10,7 @@ from harness.data.benchmarks.built_in import BuiltInBenchmark, find_reserved
 from harness.data.benchmarks.named import NamedBenchmark
 from harness.data.readers.scan import holds_pages
 from harness.data.readers.source import ReadOptions, Source
-from harness.data.store import FORMAT_VERSION, Judgments
+from harness.data.store import FORMAT_VERSION, Judgments, Manifest, Tally
 
 
 class Sample(BaseModel):
@@ -23,10 +24,26 @@ class Sample(BaseModel):
         return f"{self.max_pages} pages of {whole_digest}, seed {self.seed}"
 
 
+class SourceTallies(BaseModel):
+    """The part of a manifest that tells of the source. Sources that differ only in this share one store."""
+
+    dropped: list[Tally]
+    noted: list[Tally]
+    before_sampling: list[Tally]
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> Self:
+        return cls(dropped=manifest.dropped, noted=manifest.noted, before_sampling=manifest.before_sampling)
+
+    def applied_to(self, manifest: Manifest) -> Manifest:
+        return manifest.model_copy(update=dict(self))
+
+
 class CatalogEntry(BaseModel):
     """A name for a store. `source` is None for built-in or sampled data. `signature` changes when the source does.
 
     `judgments` is None if the first release prepared it. `benchmark` names the `NamedBenchmark` that it was built from.
+    `subfolders` are the source's, whose names the signature lacks. Without `tallies`, those of the store hold.
     """
 
     format_version: int = FORMAT_VERSION
@@ -38,16 +55,24 @@ class CatalogEntry(BaseModel):
     signature: str
     judgments: Judgments | None = None
     benchmark: str | None = None
+    subfolders: list[str] = []
+    tallies: SourceTallies | None = None
 
     def serves_for(self, wanted: "CatalogEntry") -> bool:
         """Whether preparing `wanted` would give nothing new. Only qrels have grades that an old store may lack."""
         lacks_grades = wanted.judgments == "qrels" and self.judgments is None
-        return self.signature == wanted.signature and not lacks_grades
+        has_same_files = self.signature == wanted.signature and self.subfolders == wanted.subfolders
+        return has_same_files and not lacks_grades
 
 
 def entry_for(name: str, path: Path, source: Source) -> CatalogEntry:
     return CatalogEntry(
-        name=name, source=path, options=source.options, signature=source.signature(), judgments=source.judgments
+        name=name,
+        source=path,
+        options=source.options,
+        signature=source.signature(),
+        judgments=source.judgments,
+        subfolders=source.subfolders(),
     )
 
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import pytest
 
+from harness.data.account import left_out
 from harness.data.benchmarks.built_in import BUILT_IN
 from harness.data.catalog import Catalog, Sample
 from harness.data.readers.kilt import scan_kilt
 from harness.errors import FileError, UserError
 from tests.builders import benchmark_of
+from tests.data.hashed import FORMATS
 from tests.data.orchards import orchard
 from tests.doubles import Listener
 from tests.files import kilt_folder
@@ -108,7 +110,7 @@ def as_first_released(workspace, data):
     """Take from a store's manifest, and from its name, what the first release did not write."""
     for file in (data.store.folder / "manifest.json", workspace.data / "names" / f"{data.name}.json"):
         stored = json.loads(file.read_text())
-        later_fields = ("judgments", "draw_names", "before_sampling")
+        later_fields = ("judgments", "draw_names", "before_sampling", "subfolders", "tallies")
         file.write_text(json.dumps({key: value for key, value in stored.items() if key not in later_fields}))
 
 
@@ -214,3 +216,56 @@ def test_a_digest_finds_its_data_or_refuses(tmp_path, workspace):
         catalog.open(f"trees@{digest}")
     with pytest.raises(UserError, match=r"does not hold.*harness data prepare"):
         catalog.open(f"former@{digest}")
+
+
+def twin_orchards(tmp_path):
+    """Two folders that give one store. Only the first has unjudged queries."""
+    queries = [{"id": f"q{n}", "text": f"which tree is {n}"} for n in range(3)]
+    qrels = {"q0": {"p0": 1}}
+    first = orchard(tmp_path / "x" / "trees", qrels, queries=queries)
+    second = orchard(tmp_path / "y" / "trees", qrels, queries=queries[:1])
+    return str(first), str(second)
+
+
+UNJUDGED_LINE = "Left out: 2 queries of queries.jsonl (it has no judgment)."
+
+
+def test_two_sources_of_one_store_each_keep_their_account(tmp_path, workspace):
+    catalog = Catalog(workspace)
+    first, second = twin_orchards(tmp_path)
+    digest = catalog.open(first, name="x").store.manifest.digest
+    assert catalog.open(second, name="y").store.manifest.digest == digest
+    for name in ("x", f"x@{digest}"):
+        assert left_out(catalog.open(name).store.manifest) == [UNJUDGED_LINE]
+    assert left_out(catalog.open("y").store.manifest) == []
+
+
+def test_an_entry_without_tallies_keeps_its_account_when_its_store_is_replaced(tmp_path, workspace):
+    catalog = Catalog(workspace)
+    first, second = twin_orchards(tmp_path)
+    catalog.open(first, name="x")
+    file = workspace.data / "names" / "x.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"tallies": None}))
+    assert left_out(catalog.open(second, name="y").store.manifest) == []
+    assert left_out(catalog.open("x").store.manifest) == [UNJUDGED_LINE]
+
+
+def test_data_is_prepared_again_when_a_subfolder_is_renamed(tmp_path, workspace):
+    catalog = Catalog(workspace)
+    folder = FORMATS["kilt_sessions"](tmp_path / "wiki")
+    assert "fever" not in catalog.open(str(folder)).store.manifest.tasks
+    (folder / "kilt++-test" / "nq-dev-kilt").rename(folder / "kilt++-test" / "fever-dev-kilt")
+    assert "fever" in catalog.open("wiki").store.manifest.tasks
+
+
+def test_prepared_data_of_any_kind_takes_another_name(tmp_path, workspace):
+    catalog = Catalog(workspace)
+    folder = orchard(tmp_path / "trees")
+    catalog.sample(Sample(of=str(folder), max_pages=4, seed=0), name="part")
+    catalog.open("demo-24", name="toy")
+    shutil.rmtree(folder)
+    for name in ("part", "toy", "trees"):
+        assert catalog.open(name, name=f"other-{name}").name == f"other-{name}"
+        assert catalog.open(f"other-{name}").store.folder == catalog.open(name).store.folder
+    with pytest.raises(UserError, match="another --name"):
+        catalog.open("part", name="trees")

@@ -1,5 +1,6 @@
 """A benchmark's files, in the one shape from which a store is prepared."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -93,6 +94,11 @@ class Source:
     noted: list[Tally] = field(default_factory=list)
     judgments: Judgments = "evidence"
     moments: Callable[[], Sequence[Moment]] = tuple
+
+    def subfolders(self) -> list[str]:
+        """The other folders that hold its files, relative to `path`. Their names may give a data set or a split."""
+        folders = [file.parent for file in self.files if self.path not in (file, file.parent)]
+        return [os.path.relpath(folder, self.path) for folder in dict.fromkeys(folders)]
 
     def signature(self) -> str:
         """A digest that changes whenever a file or an option does, and that needs no file's content."""

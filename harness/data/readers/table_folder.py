@@ -162,9 +162,8 @@ class _TableReader:
             if "session" in row:
                 self._pages_by_label[parse_at(table.path, line, session_of, row)] += 1
             yield line, row
-        self._note_unread_parts(
-            table, documents.unused_columns()
-        )  # only now, since any JSON record may bring a new key
+        # Only now, since any JSON record may bring a new key.
+        self._note_unread_parts(table, documents.unused_columns())
         if documents is self.documents[-1] and self._pages_by_label:
             self._note_sessions()
 
