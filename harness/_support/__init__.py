@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of retrieval: arrays, hashing, atomic files and the like."""
+"""Plumbing for the layers above: arrays, hashing, atomic files, and finding and inspecting users' classes."""

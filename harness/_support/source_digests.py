@@ -1,4 +1,7 @@
-"""Digests of users' own code. They enter the keys of its stages, so that an edit never meets a stale result."""
+"""Digests of users' own code. They enter the keys of its stages, so that an edit to what they cover is run anew.
+
+They cover a module's file or its whole package, and not other modules that it imports or files that it opens.
+"""
 
 import inspect
 import sys

@@ -13,7 +13,7 @@ import pandas as pd
 
 from harness._support.reporter import Reporter
 from harness.api import tracked
-from harness.api.trained import TrainedRetriever
+from harness.api.trained import SearchHit, TrainedRetriever
 from harness.data.catalog import Catalog
 from harness.data.readers.folder import task_named
 from harness.documents import Query
@@ -89,8 +89,15 @@ class LoggedRetriever:
             has_task = pd.notna(line.get("task"))
             queries.append(Query(line["query"], task_named(line["task"])) if has_task else line["query"])
         rankings = self._retriever.search(queries, (params or {}).get("k", _DEFAULT_K))
-        rows = [[[getattr(hit, field) for hit in hits] for field in _OUTPUTS.values()] for hits in rankings]
-        return pd.DataFrame(rows, table.index, list(_OUTPUTS))
+        return pd.DataFrame([_output_row(hits) for hits in rankings], table.index, list(_OUTPUTS))
+
+
+def _output_row(hits: list[SearchHit]) -> list[list[Any]]:
+    """A list for each of the `_OUTPUTS`, with a value for each hit."""
+    row = []
+    for field in _OUTPUTS.values():
+        row.append([getattr(hit, field) for hit in hits])
+    return row
 
 
 def _one_query_a_row(table: pd.DataFrame) -> pd.DataFrame:

@@ -38,7 +38,7 @@ def search(
     if as_json:
         print_json({"run": record.id, "synthetic": record.data.synthetic, "hits": [asdict(hit) for hit in hits]})
         return
-    title = f"{record.name}, {len(retriever.corpus):,} pages of {record.data.title}"
+    title = f"{record.name}, {len(retriever.corpus.current_numbers()):,} pages of {record.data.title}"
     if not hits:
         title += ": nothing found"
     rows = [[rank, hit.title, hit.id, hit.session, f"{hit.score:.3f}"] for rank, hit in enumerate(hits, 1)]

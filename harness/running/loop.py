@@ -69,11 +69,11 @@ class SessionLoop:
         self._part_loops: dict[str, SessionLoop] = {}
         self._parts: dict[str, StagedPart] = {}
         for name, part in config.parts.items():
-            plan = self._plan.parts[name]
+            part_plan = self._plan.parts[name]
             feed = stream.for_part(part.config)
-            loop = SessionLoop(part.config, feed, cache, context, force, plan, watcher, (*path, name))
+            loop = SessionLoop(part.config, feed, cache, context, force, part_plan, watcher, (*path, name))
             self._part_loops[name] = loop
-            self._parts[name] = StagedPart(name, plan.depth, loop.trained, self._corpus, self._reporter)
+            self._parts[name] = StagedPart(name, part_plan.depth, loop.trained, self._corpus, self._reporter)
         self.context = replace(context, reporter=self._reporter, corpus=self._corpus, parts=self._parts)
 
         self._stages: dict[int, SessionStages] = {}

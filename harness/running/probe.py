@@ -93,10 +93,10 @@ def _extrapolated(plan: Plan, probed: StageCosts, sampled_queries: list[int], qu
     """A session that was not probed trains as long as the last that was, and searches at its rate."""
     costs = {}
     for step in plan.steps:
-        model = plan.steps[min(step.session, _SESSIONS - 1)]
-        search = probed[model.evaluation_key]
-        seconds_per_query = search.seconds / max(1, sampled_queries[model.session])
-        costs[step.training_key] = probed[model.training_key]
+        probed_step = plan.steps[min(step.session, _SESSIONS - 1)]
+        search = probed[probed_step.evaluation_key]
+        seconds_per_query = search.seconds / max(1, sampled_queries[probed_step.session])
+        costs[step.training_key] = probed[probed_step.training_key]
         costs[step.evaluation_key] = search._replace(seconds=seconds_per_query * queries[step.session])
     for part in plan.parts.values():
         costs |= _extrapolated(part, probed, sampled_queries, queries)

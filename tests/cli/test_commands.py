@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from tests.files import kilt_folder, query, write_lines
+from tests.histories import Story
 from tests.processes import HARNESS, succeed
 
 
@@ -32,6 +33,13 @@ def test_a_run_from_the_plan_to_the_search(harness):
         found = harness("search", "[bold]mine[/]", "a market town", "--session", session, "--k", 30, "--json").json
         assert max(hit["session"] for hit in found["hits"]) == session
     assert harness("search", "bm25", "town", "--session", 9).code == 2
+
+
+def test_a_search_counts_only_current_pages(harness, tmp_path):
+    documents = [(0, "a", "amber"), (0, "b", "basil"), (0, "c", "cedar"), (1, "a", "amber delta"), (1, "b", None)]
+    data = Story(documents, [(0, "q", "amber", "test")], [(0, "q", "a", 1)]).write(tmp_path / "story")
+    harness("run", "--method", "bm25", "--data", data)
+    assert ", 2 pages of" in harness("search", "bm25", "amber").out
 
 
 def test_flags_win_over_the_config_file(harness, tmp_path):
