@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from harness._support.config_file import parse_assignment, read_config_file
 from harness._support.reporter import Reporter
 from harness.config import RunConfig
 from harness.data.benchmark import JudgedQuery
@@ -117,3 +118,10 @@ PAPER_NAMES: dict[tuple[str, str | None], str] = {
 def paper_order(variant: tuple[str, str | None]) -> int:
     """The paper's own rows come first, as in its Table 4."""
     return list(PAPER_NAMES).index(variant) if variant in PAPER_NAMES else len(PAPER_NAMES)
+
+
+def given_values(config: Path | None, assignments: list[str] | None, flags: dict[str, Any]) -> dict[str, Any]:
+    """What the user asked for, by dotted key: the file, then `--set`, then the flags that were given."""
+    values = read_config_file(config) if config else {}
+    values |= dict(map(parse_assignment, assignments or []))
+    return values | {key: value for key, value in flags.items() if value is not None}

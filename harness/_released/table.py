@@ -135,7 +135,7 @@ NAMES: dict[str, dict[str, str]] = {
         "Places": "baselines.seal.suffix_array.Occurrences",
     },
     "harness.cli.options": {
-        "given_values": "harness._support.config_file.given_values",
+        "given_values": "harness._released.retired.given_values",
         "open_tracker": "harness.api.tracked.open_tracker",
         "require_folder": "harness.api.arguments.require_folder",
     },

@@ -85,10 +85,3 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
         return key, _parse(value)
     except yaml.YAMLError as error:
         raise UserError(f"Cannot read the list in --set {assignment!r}. Write it as [1,2,3].") from error
-
-
-def given_values(config: Path | None, assignments: list[str] | None, flags: dict[str, Any]) -> dict[str, Any]:
-    """What the user asked for, by dotted key: the file, then `--set`, then the flags that were given."""
-    values = read_config_file(config) if config else {}
-    values |= dict(map(parse_assignment, assignments or []))
-    return values | {key: value for key, value in flags.items() if value is not None}

@@ -12,6 +12,8 @@ from typing import Any
 
 from harness.errors import FileError, NewerFormatError, UserError
 
+_SET_ASIDE = ".outdated"
+
 
 def flush_to_disk(path: Path) -> None:
     # Windows syncs only a file that is open for writing. Elsewhere that would refuse a read-only file.
@@ -47,10 +49,18 @@ def require_empty(folder: Path) -> None:
         raise UserError(f"{folder} is not an empty folder. Give --out a new one.")
 
 
+def real_name(folder: Path) -> str:
+    """The name that a folder has once it is finished, and had before it was set aside."""
+    return folder.name.lstrip(".").partition(".")[0]
+
+
+def is_set_aside(folder: Path) -> bool:
+    return folder.suffix == _SET_ASIDE
+
+
 def set_aside(folder: Path) -> Path:
     """Move `folder` to a hidden name and return that path, so that a half-deleted folder never has the real name."""
-    stem = folder.name.lstrip(".").partition(".")[0]
-    outdated = folder.with_name(f".{stem}.outdated")
+    outdated = folder.with_name(f".{real_name(folder)}{_SET_ASIDE}")
     if outdated != folder:
         shutil.rmtree(outdated, ignore_errors=True)
         with suppress(FileNotFoundError):

@@ -9,13 +9,14 @@ from harness.errors import UserError
 from harness.exchange.evaluation import evaluate_files
 from harness.metrics.measures import KILT_R_PRECISION, TREC_R_PRECISION, canonical_names
 from harness.metrics.predictions import Evaluation
+from harness.metrics.ranking import DEFAULT_CUTOFFS
 
 
 def evaluate(
     guess: str | Path,
     gold: str | Path,
     *,
-    ks: Iterable[int] = (1, 5, 10, 20),
+    ks: Iterable[int] = DEFAULT_CUTOFFS,
     metrics: str | Iterable[str] = (),
     reporter: Reporter | None = None,
 ) -> Evaluation:

@@ -73,8 +73,10 @@ class RunResult(Shown):
     @property
     def notices(self) -> list[str]:
         """What a reader of its scores should know, such as the queries that its benchmark left out."""
-        drift_notes = self.summary().drift_notes if self.record.status == "finished" else []
-        return [*self.record.data.notes, *self.record.notices, *drift_notes]
+        if self.record.status != "finished":
+            return self.record.notes
+        record, _ = self._measured(None)
+        return record.notes
 
     def summary(self, metric: str | None = None) -> Summary:
         """Its `vp`, `ap`, `bwt`, `fwt`, `final`, `drift` and so on, in percent, over all data sets."""
@@ -103,7 +105,8 @@ class RunResult(Shown):
         """
         if dataset and task:
             raise UserError("Name a data set or a task, and not both.")
-        record, metric = self._with_metric(metric)
+        metric = self._metric_name(metric)
+        record, _ = self._with_metric(metric)
         name = dataset or task
         if name is None:
             return matrix_frame(record.summary(metric).matrix)
@@ -141,21 +144,21 @@ class RunResult(Shown):
         with showing_progress(reporter) as display:
             return log_model(self.record, self.folder, self.workspace, display)
 
-    def _with_metric(self, metric: str | None) -> tuple[RunRecord, str]:
-        """A record that has the metric, and its name there."""
-        name = canonical(metric or self.record.data.metric)
+    def _metric_name(self, metric: str | None) -> str:
+        return canonical(metric or self.record.data.metric)
+
+    def _with_metric(self, name: str) -> tuple[RunRecord, pd.DataFrame | None]:
+        """A record that has the metric, and its table of scores if the metric had to be computed."""
         if all(name in result.scores for result in self.record.sessions):
-            return self.record, name
-        return with_metrics(self.record, self.folder, [name]).record, name
+            return self.record, None
+        return with_metrics(self.record, self.folder, [name])
 
     def _measured(self, metric: str | None) -> tuple[RunRecord, str]:
-        """The same, with Final and drift under that metric."""
+        """A record that has Final and drift under the metric, and the metric's name there."""
         self._require_finished()
-        name = canonical(metric or self.record.data.metric)
+        name = self._metric_name(metric)
         if name not in self._measured_by_metric:
-            record, scores = self.record, None
-            if name not in record.sessions[0].scores:
-                record, scores = with_metrics(record, self.folder, [name])
+            record, scores = self._with_metric(name)
             self._measured_by_metric[name] = with_final_measures(record, self.folder, [name], scores)
         return self._measured_by_metric[name], name
 

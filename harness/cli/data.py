@@ -82,12 +82,12 @@ def sessions(
 def _opened(
     data: str, split_seed: int | None, assignments: list[str] | None, workspace: Path | None
 ) -> tuple["Data", "SplitSettings"]:
-    from harness._support.config_file import given_values
     from harness._support.progress import ConsoleReporter
+    from harness.api.arguments import chosen_values
     from harness.config import resolve_protocol
     from harness.data.catalog import Catalog
 
-    given = given_values(None, assignments, {"split.seed": split_seed})
+    given = chosen_values(None, options.assigned(assignments), {"split.seed": split_seed})
     with ConsoleReporter().active() as display:
         prepared = Catalog(options.open_workspace(workspace), display).open(data)
     return prepared, resolve_protocol(given, prepared.store.manifest.settings).split

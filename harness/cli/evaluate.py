@@ -7,12 +7,15 @@ from typer import Argument, Option
 
 from harness.cli import options
 from harness.errors import UserError
+from harness.metrics.ranking import DEFAULT_CUTOFFS
+
+_DEFAULT_KS = ",".join(map(str, DEFAULT_CUTOFFS))
 
 
 def evaluate(
     guess: Annotated[Path, Argument(help="Predictions in KILT's format, or a TREC run.")],
     gold: Annotated[Path, Argument(help="A KILT task file with provenance, or qrels.")],
-    ks: Annotated[str, Option(help="The cut-offs for precision, recall and success.")] = "1,5,10,20",
+    ks: Annotated[str, Option(help="The cut-offs for precision, recall and success.")] = _DEFAULT_KS,
     as_json: options.JsonOption = False,
     metric: Annotated[
         list[str] | None,

@@ -61,14 +61,14 @@ def import_run(
     ] = None,
 ) -> None:
     """Score another system's rankings, and make them a run that reports can compare."""
-    from harness._support.config_file import given_values
     from harness._support.progress import ConsoleReporter
+    from harness.api.arguments import chosen_values
     from harness.api.tracked import open_tracker
     from harness.cli.run_tables import show_result
     from harness.exchange import importing
 
     place = options.open_workspace(workspace)
-    overrides = given_values(None, assignments, {"seed": seed, "split.seed": split_seed})
+    overrides = chosen_values(None, options.assigned(assignments), {"seed": seed, "split.seed": split_seed})
     chosen_format = file_format.lower() if file_format else None
     with ConsoleReporter().active() as display:
         record, run_folder = importing.import_run(folder, label, place, data, overrides, display, chosen_format)

@@ -1,10 +1,11 @@
 """The options that several commands share."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+
+from harness._support.commas import comma_separated
 
 if TYPE_CHECKING:
     from harness.workspace import Workspace
@@ -29,7 +30,10 @@ DeviceOption = Annotated[str, Option(help="auto, cpu, mps, cuda or cuda:N.")]
 WorkersOption = Annotated[int | None, Option(min=1, help="Runs at a time.", show_default="1, or all that Ray fits")]
 RayOption = Annotated[str | None, Option(metavar="ADDRESS", help="Run them as Ray tasks; local starts a cluster.")]
 CpusOption = Annotated[int | None, Option(min=1, help="For each Ray task.", show_default="1")]
-GpusOption = Annotated[float | None, Option(min=0, help="For each Ray task.", show_default="0")]
+GpusOption = Annotated[
+    float | None,
+    Option(min=0, help="For each Ray task.", show_default="1 if the cluster has any and a method uses torch"),
+]
 
 
 def open_workspace(folder: Path | None) -> "Workspace":
@@ -40,8 +44,7 @@ def open_workspace(folder: Path | None) -> "Workspace":
 
 def listed(names: str) -> list[str]:
     """The items of a comma-separated flag."""
-    items = re.split(r",(?![^()]*\))", names)  # a comma within brackets is part of a metric's name
-    return [item.strip() for item in items if item.strip()]
+    return comma_separated(names)
 
 
 def assigned(assignments: list[str] | None) -> dict[str, Any]:

@@ -112,7 +112,7 @@ def show_result(
             *(_rows(summaries, _breakdown_cells) for summaries in overall),
         )
     out = console()
-    for notice in [*record.data.notes, *record.notices, *record.summary().drift_notes]:
+    for notice in record.notes:
         out.print(f"Note: {notice}")
     out.print(f"Record: {folder}", soft_wrap=True)
     out.print(f"MLflow: run {mlflow_run_id}; see it with `harness ui`" if mlflow_run_id else "MLflow: not uploaded")

@@ -26,6 +26,7 @@ from harness.records.final_measures import store_final_measures
 from harness.records.record import IMPORTED, RECORD, RunRecord, SessionResult
 from harness.records.scoring import ScoreSheets, scoring_notices
 from harness.running.exclusions import scored_queries
+from harness.running.feed import benchmark_under
 from harness.running.notices import benchmark_notices
 from harness.running.plan import search_depth
 from harness.running.results import data_info
@@ -70,7 +71,7 @@ def import_run(
             raise FileError(
                 folder / DESCRIPTION, None, "it names another split. Leave out --split-seed and --set split.*."
             )
-    benchmark = Benchmark(prepared.store, protocol.split, protocol.evaluation.max_queries, protocol.evaluation.cells)
+    benchmark = benchmark_under(protocol, prepared.store)
     if session_folder(folder, len(benchmark.sessions)).exists():
         raise UserError(f"{folder} has more than {len(benchmark.sessions)} sessions. Set split.sessions to match.")
 

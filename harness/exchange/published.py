@@ -13,7 +13,6 @@ from harness._support.hashing import file_digest
 from harness._support.reporter import Reporter
 from harness._support.storage import empty_folder, publish
 from harness.config import resolve_protocol
-from harness.data.benchmark import Benchmark
 from harness.data.catalog import BENCHMARK_PREFIX, Catalog
 from harness.errors import FileError, UserError
 from harness.exchange.ranking_codec import Decoder, Encoder, Places
@@ -24,6 +23,7 @@ from harness.records.record import PUBLISHED_MARK, RunRecord, read_if_written
 from harness.records.scoring import ScoreSheets
 from harness.retriever import Hit
 from harness.running.exclusions import scored_queries
+from harness.running.feed import benchmark_under
 from harness.workspace import Workspace
 
 FOLDER = Path(__file__).with_name("published_runs")
@@ -71,7 +71,7 @@ class PublishedRun:
         protocol = resolve_protocol({key: value for key, value in record.settings.items() if is_protocol(key)})
         evaluation = protocol.evaluation
         store = catalog.open(self.open_data(catalog)).store
-        benchmark = Benchmark(store, protocol.split, evaluation.max_queries, evaluation.cells)
+        benchmark = benchmark_under(protocol, store)
         sheets = ScoreSheets(benchmark, record.depth, evaluation.named_metrics)
         _, line = bz2.decompress(self.file.read_bytes()).splitlines()
         encoded = json.loads(line)

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from harness._support.commas import comma_separated
 from harness.documents import Judgments
 from harness.errors import UserError, unknown
 
@@ -69,7 +70,6 @@ _NAME = re.compile(
     re.VERBOSE,
 )
 _ARGUMENT = re.compile(r"(?P<key>rel|cutoff)=(?P<number>[0-9]{1,18})|judged_only=(?P<truth>true|false)")
-_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]*\))")
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def canonical(name: str) -> str:
 def canonical_names(names: str | Iterable[str]) -> list[str]:
     """The canonical name of each measure, once. A string may list several, separated by commas."""
     texts = [names] if isinstance(names, str) else names
-    listed = [name for text in texts for name in _COMMA_OUTSIDE_BRACKETS.split(text) if name.strip()]
+    listed = [name for text in texts for name in comma_separated(text)]
     return list(dict.fromkeys(map(canonical, listed)))
 
 

@@ -13,9 +13,8 @@ import numpy as np
 import pandas as pd
 
 from harness._support.iteration import chunks
-from harness.errors import UserError
 from harness.metrics.drift import PartialRanking, RankingPair, common_gold, drifts, stand_for_ranks
-from harness.records.frames import NO_SCORE, QUERY_KEY, SCORE_KEY, read_table
+from harness.records.frames import NO_SCORE, QUERY_KEY, SCORE_KEY, missing_rankings, read_table
 from harness.records.gold import judged_rankings
 from harness.records.record import IMPORTED, RunRecord
 from harness.records.summary import FinalMeasures, FinalMeasuresByLevel
@@ -106,7 +105,7 @@ def _measure(
     row_numbers = rankings[[*SCORE_KEY, "gold_session"]].assign(row=range(len(rankings)))
     scores = scores.merge(row_numbers, on=SCORE_KEY, how="left", validate="one_to_one")
     if scores["row"].isna().any():
-        raise UserError(f"{folder} lacks the rankings of some queries. Copy the run's whole folder, or repeat it.")
+        raise missing_rankings(folder)
     last = scores[scores["after_session"] == last_session]
 
     losses = query_losses(scores, metrics, last_session)

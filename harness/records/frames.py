@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from harness._support.storage import replacing
-from harness.errors import FileError
+from harness.errors import FileError, UserError
 from harness.metrics.continual import Matrix
 from harness.records.record import Cost, RunRecord
 
@@ -27,6 +27,11 @@ def read_table(folder: Path, name: str, after_session: int | None = None) -> pd.
         return pd.read_parquet(file, filters=filters, page_checksum_verification=True)
     except (OSError, pa.ArrowException) as error:
         raise FileError(file, None, "missing or damaged. Copy the run's whole folder, or repeat it.") from error
+
+
+def missing_rankings(folder: Path) -> UserError:
+    """The error for a record that has the score of a query, and not its ranking."""
+    return UserError(f"{folder} lacks the rankings of some queries. Copy the run's whole folder, or repeat it.")
 
 
 def write_table(folder: Path, name: str, table: pd.DataFrame) -> None:

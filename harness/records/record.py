@@ -31,6 +31,9 @@ PUBLISHED_MARK = " (published)"  # ends the label of a run that came with the pa
 
 Status = Literal["running", "finished", "failed", "interrupted", "pruned"]
 
+STALE_HITS = "stale_hits"
+"""The measure of a session: the share of a method's own hits that were stale, in percent."""
+
 PROTOCOL_CHOICES = ("split.labels", "split.join", "evaluation.max_queries")
 """Settings that make another experiment of a benchmark. A record has them only where they are not the default."""
 
@@ -217,7 +220,7 @@ class RunRecord(BaseModel):
     @property
     def stale_hits(self) -> list[float]:
         """For each session, the share of the method's hits that were old versions or removed pages, in percent."""
-        return [result.measures.get("stale_hits", 0.0) for result in self.sessions]
+        return [result.measures.get(STALE_HITS, 0.0) for result in self.sessions]
 
     @property
     def costs(self) -> list[Cost]:
@@ -227,6 +230,12 @@ class RunRecord(BaseModel):
     def notices(self) -> list[str]:
         """Of all sessions, each once."""
         return list(dict.fromkeys(chain.from_iterable(result.notices for result in self.sessions)))
+
+    @property
+    def notes(self) -> list[str]:
+        """All that a reader of its scores should know. Those on drift need the record's `final_measures`."""
+        drift_notes = self.summary().drift_notes if self.status == "finished" else []
+        return [*self.data.notes, *self.notices, *drift_notes]
 
     def dataset_matrices(self, metric: str | None = None) -> dict[str, Matrix]:
         """For each data set, its score on session i's queries after session t, as `[t][i]`."""

@@ -9,7 +9,7 @@ import pandas as pd
 from harness.errors import UserError
 from harness.metrics import measures
 from harness.metrics.per_query import score_queries
-from harness.records.frames import SCORE_KEY, read_table
+from harness.records.frames import SCORE_KEY, missing_rankings, read_table
 from harness.records.gold import judged_rankings
 from harness.records.record import RunRecord
 from harness.records.scoring import mean_scores
@@ -62,7 +62,7 @@ def with_metrics(record: RunRecord, folder: Path, names: Iterable[str], depth: i
     computed = _score_stored_rankings(record, folder, missing, depth)
     scores = scores.merge(computed, on=SCORE_KEY, how="left", validate="one_to_one")
     if scores[missing].isna().any(axis=None):
-        raise UserError(f"{folder} lacks the rankings of some queries. Copy the run's whole folder, or repeat it.")
+        raise missing_rankings(folder)
     for result in copy.sessions:
         after_session = scores[scores["after_session"] == result.session]
         result.scores |= mean_scores(after_session, missing, record.data.size.datasets, result.session)

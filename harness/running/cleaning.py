@@ -7,12 +7,13 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from harness._support.storage import set_aside
+from harness._support.storage import is_set_aside, real_name, set_aside
 from harness.data.catalog import Catalog
 from harness.errors import FileError, UserError
 from harness.records.finding import run_folders
+from harness.records.mlflow_database import ARTIFACTS
 from harness.records.record import RECORD, RunRecord
-from harness.running.stages import stage_name
+from harness.running.stages import stage_lock_name, stage_name
 from harness.workspace import Workspace
 
 
@@ -58,9 +59,9 @@ def _stages(workspace: Workspace, records: list[RunRecord]) -> Iterator[Holding]
     for record in records:
         needed.update(map(stage_name, record.stage_keys))
     for folder in sorted(workspace.stages.glob("*")):
-        name, _, suffix = folder.name.lstrip(".").partition(".")
-        kind = "unfinished stages" if suffix else "stages"
-        yield Holding(kind, folder, f"stage-{name}", is_needed=name in needed and suffix != "outdated")
+        name = real_name(folder)
+        kind = "unfinished stages" if folder.suffix else "stages"
+        yield Holding(kind, folder, stage_lock_name(name), is_needed=name in needed and not is_set_aside(folder))
 
 
 def _stores(workspace: Workspace, records: list[RunRecord]) -> Iterator[Holding]:
@@ -73,14 +74,13 @@ def _stores(workspace: Workspace, records: list[RunRecord]) -> Iterator[Holding]
         if folder.suffix == ".draft":
             yield Holding("unfinished data", folder, f"data-{folder.stem[1:]}", is_needed=False)
         elif folder.name != "names":
-            name = folder.name.lstrip(".").partition(".")[0]
-            yield Holding("prepared data", folder, f"store-{name}", is_needed=folder.name in needed)
+            yield Holding("prepared data", folder, f"store-{real_name(folder)}", is_needed=folder.name in needed)
 
 
 def _never_freed(workspace: Workspace) -> Iterator[Holding]:
-    for kind in ("runs", "sweeps", "downloads", "mlflow-artifacts"):
-        for folder in sorted(workspace.root.glob(f"{kind}/*")):
-            yield Holding(kind, folder, lock="", is_needed=True)
+    for place in (workspace.runs, workspace.sweeps, workspace.downloads, workspace.root / ARTIFACTS):
+        for folder in sorted(place.glob("*")):
+            yield Holding(place.name, folder, lock="", is_needed=True)
 
 
 def _with_sizes(holdings: list[Holding]) -> Iterator[Holding]:

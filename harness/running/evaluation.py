@@ -9,10 +9,11 @@ import pyarrow.parquet as pq
 from harness._support.iteration import chunks
 from harness.data.benchmark import JudgedQuery
 from harness.documents import Query
+from harness.records.record import STALE_HITS
 from harness.retriever import Context, ContinualRetriever, Hit
 from harness.running.exclusions import without_excluded
 from harness.running.guard import checked_search
-from harness.running.stale import STALE_HITS, StaleCount, current_search, retired_count
+from harness.running.stale import StaleCount, current_search, retired_count
 
 _RANKINGS = "rankings.parquet"
 _SCHEMA = pa.schema([("pages", pa.list_(pa.int64())), ("scores", pa.list_(pa.float64()))])

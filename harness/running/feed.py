@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from harness._support.overriding import learn_declares
-from harness.config import RunConfig
+from harness.config import ProtocolSettings, RunConfig
 from harness.data.benchmark import Benchmark
 from harness.data.catalog import Catalog, Data
 from harness.data.split import SplitSettings
@@ -18,6 +18,11 @@ from harness.documents import Corpus, NoPages, Page
 from harness.errors import UserError
 from harness.retriever import ContinualRetriever, Outline, Session
 from harness.settings import CORPUS
+
+
+def benchmark_under(protocol: ProtocolSettings, store: Store) -> Benchmark:
+    """The data as the protocol splits it, with the queries and the cells that the protocol scores."""
+    return Benchmark(store, protocol.split, protocol.evaluation.max_queries, protocol.evaluation.cells)
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,7 @@ class SessionFeed:
 
     @classmethod
     def open(cls, config: RunConfig, data: Data, catalog: Catalog) -> Self:
-        evaluation = config.protocol.evaluation
-        benchmark = Benchmark(data.store, config.protocol.split, evaluation.max_queries, evaluation.cells)
+        benchmark = benchmark_under(config.protocol, data.store)
         outside = {}
         for key, name in _named_corpora(config).items():
             outside[name] = catalog.open(name).store

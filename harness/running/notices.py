@@ -6,8 +6,8 @@ from harness._support.overriding import learn_declares
 from harness.config import RunConfig
 from harness.data.benchmark import Benchmark, QuerySet
 from harness.data.scored_cells import ENDS_NOTE
+from harness.records.record import STALE_HITS
 from harness.running.stages import Stage
-from harness.running.stale import STALE_HITS
 
 
 def benchmark_notices(benchmark: Benchmark, queries: QuerySet, session: int) -> list[str]:

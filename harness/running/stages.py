@@ -29,6 +29,11 @@ def stage_name(key: str) -> str:
     return key[:24]
 
 
+def stage_lock_name(name: str) -> str:
+    """Of the lock that is held while the stage of this `stage_name` is computed."""
+    return f"stage-{name}"
+
+
 class StageManifest(BaseModel):
     """What `stage.json` says of a stage.
 
@@ -79,7 +84,7 @@ class StageCache:
         self, key: str, parent: Stage | None, compute: Compute, *, force: bool = False, inputs: Sequence[Stage] = ()
     ) -> Stage:
         """The cached stage, or a new one. Of two processes that need it, one computes and the other waits."""
-        with self._workspace.holding(f"stage-{stage_name(key)}", self._display):
+        with self._workspace.holding(stage_lock_name(stage_name(key)), self._display):
             # Even under `force`, since that must not overwrite what a later release has written.
             cached = self.find(key, parent, inputs)
             if force:

@@ -10,9 +10,6 @@ from harness.documents import Corpus, Query
 from harness.retriever import ContinualRetriever, Hit
 from harness.running.guard import checked_search
 
-STALE_HITS = "stale_hits"
-"""The measure of a session: the share of a method's own hits that were stale, in percent."""
-
 
 @dataclass
 class StaleCount:
