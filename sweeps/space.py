@@ -8,7 +8,7 @@ from typing import Any
 
 from harness._support.config_file import read_mapping
 from harness._support.file_schema import normal_key
-from harness.config import RunConfig, known_keys
+from harness.config import RunConfig
 from harness.errors import FileError, UserError
 from harness.settings import flatten
 from harness.spaces import Choice, Range, Space
@@ -41,7 +41,7 @@ def checked_space(space: Space, config: RunConfig) -> Space:
 
 
 def _checked_entries(entries: Iterable[tuple[str, Any]], config: RunConfig) -> Space:
-    keys_by_lower_case = {key.lower(): key for key in known_keys(config.retriever_type, config.given)}
+    keys_by_lower_case = {key.lower(): key for key in config.all_values()}
     space = {}
     for name, spec in entries:
         key = keys_by_lower_case.get(name, name)

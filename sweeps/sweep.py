@@ -13,7 +13,7 @@ from harness.records.record import RunRecord, Status, mark_ended, read_if_writte
 from harness.retriever import Context
 from harness.running.runner import Run
 from harness.scheduling.executors import Executor, Workers
-from harness.scheduling.jobs import RunJob
+from harness.scheduling.jobs import RunJob, trials_key
 from harness.spaces import Space
 from harness.workspace import Workspace
 from sweeps.mirror import Mirror
@@ -72,6 +72,7 @@ class Sweep:
         for objective in options.objectives:
             objective.check(run)
         self._config = run.config
+        self._trials_key = trials_key(run)
         self._session_count = len(run.plan.steps)
 
         definition = self._definition(run)
@@ -163,7 +164,9 @@ class Sweep:
         self._claims_by_folder[folder.name] = claim
         label = f"trial {claim.origin}"
         overrides = {**self._config.given, **settings_of(claim.trial.params, self._space)}
-        executor.submit(RunJob(self._config.choice(), overrides, self._workspace, folder, device, label, sessions))
+        choice = self._config.choice()
+        job = RunJob(choice, overrides, self._workspace, folder, device, label, sessions, planned_key=self._trials_key)
+        executor.submit(job)
 
     def _record_failure(self, claim: Claim, status: TrialStatus, message: str) -> None:
         """End the trial, and the sweep too if nothing has worked for a while."""

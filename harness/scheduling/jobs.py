@@ -38,8 +38,8 @@ class RunJob:
     """A run, or its first `sessions`, as it is sent to a worker.
 
     It names its method, so that the worker can import a user's module from `directory` for itself. What cannot be
-    imported, such as a class from a notebook, travels in `definitions`. A worker refuses the job if its own
-    `portable_key` is not the `planned_key`, since `folder` is named for what was planned.
+    imported, such as a class from a notebook, travels in `definitions`. A worker refuses the job if
+    `planned_key` is neither its own `portable_key` nor its `trials_key`, since `folder` is named for what was planned.
     """
 
     choice: dict[str, str | None]
@@ -125,8 +125,14 @@ def portable_key(run: Run) -> str:
     return digest(run.data.store.manifest.digest, others)
 
 
+def trials_key(run: Run) -> str:
+    """What a sweep's trials share, whatever their settings: the data, and the method's code unless it is sent."""
+    code = None if is_sent_whole(run.config.method) else run.plan.fingerprints["code"]
+    return digest(run.data.store.manifest.digest, code)
+
+
 def _require_as_planned(job: RunJob, run: Run) -> None:
-    if job.planned_key not in (None, portable_key(run)):
+    if job.planned_key not in (None, portable_key(run), trials_key(run)):
         raise UserError(
             f"The code, the data or a model of {job.folder.name} is not as it was when the run was planned. "
             "Repeat the command, in a new Python process. On a cluster, give every node the same packages and models."

@@ -1,6 +1,8 @@
 import json
+import shutil
 import sqlite3
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -10,10 +12,13 @@ from harness.config import resolve
 from harness.data.benchmarks.demo.generate import write_demo
 from harness.errors import UserError
 from harness.registry import load_method, method_names
+from harness.retriever import Context
+from harness.scheduling.jobs import perform
 from harness.spaces import Range
 from harness.tracking import TRIAL_TAG, Tracker
 from sweeps.parameters import _distribution
 from sweeps.space import checked_space, default_space
+from sweeps.sweep import Sweep, SweepOptions
 from tests.builders import logged_runs
 from tests.files import write_lines
 from tests.sweeps.toys import DIAL, learned
@@ -181,3 +186,17 @@ def test_a_range_with_whole_ends_keeps_a_step_that_is_not_whole():
 def test_a_range_from_python_is_checked_as_one_from_a_file(wrong):
     with pytest.raises(UserError, match=r"space: b: (low must be below high|a log range takes no step)"):
         checked_space({"b": wrong}, resolve("bm25"))
+
+
+def test_a_worker_refuses_a_trial_whose_data_was_edited_during_the_sweep(workspace, tmp_path):
+    data = tmp_path / "data"
+    write_demo(data, 24)
+    config = resolve("bm25", data=str(data), overrides={"split.sessions": 1})
+    sweep = Sweep(config, SweepOptions({"k1": Range(0.5, 2.0)}), workspace, Context())
+    jobs = []
+    for _ in range(2):
+        sweep._submit(sweep.study.claim(2), 1, SimpleNamespace(submit=jobs.append), "cpu")
+    assert perform(jobs[0]).kind == "done"
+    shutil.rmtree(data)
+    write_demo(data, 30)
+    assert "not as it was when the run was planned" in perform(jobs[1]).message
