@@ -220,7 +220,7 @@ class IncDSI(ContinualRetriever):
         if not queries:
             return []
         inputs = self._query_limit.tokeniser.queries(queries, self.context.reporter)
-        vectors = self._queries.vectors([tuple(tokens.tolist()) for tokens in inputs])
+        vectors = self._queries.vectors([tuple(inputs[row].tolist()) for row in range(len(inputs))])
         return self._output.search(vectors, k)
 
     def save(self, folder: Path) -> None:

@@ -177,6 +177,7 @@ NAMES: dict[str, dict[str, str]] = {
         "GRADED": "harness.data.account.GRADED",
     },
     "harness.data.tables": {
+        "Role": "harness.data.readers.tables.ColumnRole",
         "Table": "harness.data.readers.tables.InputTable",
     },
     "harness.machine": {

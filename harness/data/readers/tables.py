@@ -56,9 +56,6 @@ class ColumnRole:
     may_start_late: bool = False
 
 
-Role = ColumnRole  # its name in the first release
-
-
 class InputTable:
     """A user's table. `columns` maps each role that it has to its column, and `unused` lists the other columns.
 
