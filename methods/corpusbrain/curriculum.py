@@ -16,6 +16,8 @@ from methods.corpusbrain.pretraining import pretraining_pairs
 from methods.corpusbrain.pseudo_queries import DetectRelations, task_specific_pairs
 from methods.corpusbrain.settings import CorpusBrainSettings
 
+_WIDER_DRAW = 4
+
 
 @dataclass(frozen=True)
 class Curriculum:
@@ -76,12 +78,16 @@ class Curriculum:
 
     def held_out_pairs(self, tasks: Iterable[Task]) -> list[Pair]:
         """Fresh pairs from a few new pages, without any that training has also drawn."""
-        pages = self.session.new[: self.settings.update.held_out_pages]  # a session's pages are in random order
         pairs = []
         for task in tasks:
-            trained_texts = {pair.text for pair in self._pairs(task, pages, "pairs", self._factor(task))}
-            pairs += [pair for pair in self._pairs(task, pages, "held out", 1) if pair.text not in trained_texts]
+            # A page's first pair may be its lead sentence, which training always has.
+            pairs += self._fresh_pairs(task, 1) or self._fresh_pairs(task, _WIDER_DRAW)
         return pairs
+
+    def _fresh_pairs(self, task: Task, factor: float) -> list[Pair]:
+        pages = self.session.new[: self.settings.update.held_out_pages]
+        trained_texts = {pair.text for pair in self._pairs(task, pages, "pairs", self._factor(task))}
+        return [pair for pair in self._pairs(task, pages, "held out", factor) if pair.text not in trained_texts]
 
     def _pairs(self, task: Task, pages: Iterable[int], purpose: str, factor: float) -> Iterator[Pair]:
         """The task's pairs from `pages`. `purpose` enters the seed, so the same one gives the same pairs again."""

@@ -70,6 +70,14 @@ def test_every_method_spends_the_same_tokens_on_few_pages_and_on_many(method, ne
     assert (min(reached) == 1) == (new_pages == 6)
 
 
+def test_the_held_out_loss_is_measured_where_one_pair_a_page_is_always_its_lead_sentence(tmp_path):
+    retriever, heard = listening_retriever("corpusbrainpp", update__budget=1000, pseudo_queries__generic=1)
+    labels = [LabelledQuery(f"what is Page {page}", Task.GENERIC, ((Provenance(page),),)) for page in range(8)]
+    retriever.learn_base(session_of(corpus_of(8), tmp_path / "0"), Labels(labels))
+    retriever.learn(session_of(corpus_of(14), tmp_path / "1", first_new=8))
+    assert heard.measures["generic/held_out_loss"] > 0
+
+
 @pytest.mark.parametrize(("budget", "tokens"), [(20, 20), (50_000, 40), (200_000, 40), (800_000, 160)])
 def test_a_small_session_gets_four_tokens_a_word_and_more_under_a_larger_budget(budget, tokens):
     ten_words = ListCorpus.of(("Page", "word " * 9))
