@@ -18,7 +18,7 @@ tables:
     caption: nDCG@10 (%) on attack. ▲ and ▼ are against DPR.
     benchmarks: [attack]
     columns: &columns [final, final_old, final_new, drift, ap, fwt, train_minutes, storage_mb]
-    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, direct, Relabel, Graft 2 (hybrid)]
+    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, direct, CorpusBrain++, Relabel, Graft 2 (hybrid)]
     reference: dpr
     note: none
 
@@ -26,7 +26,7 @@ tables:
     caption: R-precision (%) on wiki-tasks. ▲ and ▼ are against IncDSI.
     benchmarks: [wiki-tasks]
     columns: *columns
-    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, direct, CorpusBrain++, Graft 2 (hybrid)]
+    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, dsipp, direct, sequential, CorpusBrain++, Graft 2 (hybrid)]
     reference: incdsi
     note: none
 
@@ -60,6 +60,22 @@ tables:
     reference: Graft 2 (hybrid)
     note: none
 
+  corpusbrainpp:
+    caption: R-precision (%) of CorpusBrain++'s ablations on wiki-tasks. ▲ and ▼ are against the whole method.
+    benchmarks: [wiki-tasks]
+    columns: [final, final_old, final_new, drift, ap, fwt]
+    rows:
+      - CorpusBrain++
+      - direct
+      - sequential
+      - corpusbrainpp/no_adapter_st
+      - corpusbrainpp/no_adapter_mt
+      - corpusbrainpp/original_pretraining
+      - corpusbrainpp/random_rehearsal
+      - corpusbrainpp/no_rehearsal
+    reference: CorpusBrain++
+    note: none
+
   reqa:
     caption: Recall (%) on XQuAD. ▲ and ▼ are against MLM alone.
     benchmarks: [xquad]
@@ -68,18 +84,4 @@ tables:
       - {metric: recall@10, name: R@10}
       - {metric: recall@100, name: R@100}
     reference: two_tower/mlm
-    note: none
-
-  repeats:
-    caption: R-precision (%) on wiki-mini, over three splits and seeds. ▲ and ▼ are against CorpusBrain++.
-    benchmarks: [wiki-mini-split-0-1-2]
-    columns: &small [final, final_old, final_new, drift, ap, fwt]
-    reference: CorpusBrain++
-    note: none
-
-  split_0:
-    caption: R-precision (%) on split 0 of wiki-mini, with one seed. ▲ and ▼ are against CorpusBrain++.
-    benchmarks: [wiki-mini-split-0]
-    columns: *small
-    reference: CorpusBrain++
     note: none

@@ -1,8 +1,6 @@
 """The CorpusBrain family's settings under the profiles `smoke`, `laptop` and `paper`.
 
-docs/methods.md says where each profile departs from the paper.
-Under `laptop`, the adapters' settings and Sequential's are the winners of the sweeps in results/sweeps, which
-had no budget.
+docs/methods.md says where each profile departs from the paper, and how the values of `laptop` were chosen.
 """
 
 from harness.neural.generative.backbone import LAPTOP_BACKBONE, LAPTOP_FINETUNING, SMOKE_BACKBONE
