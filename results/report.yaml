@@ -26,7 +26,7 @@ tables:
     caption: R-precision (%) on wiki-tasks. ▲ and ▼ are against IncDSI.
     benchmarks: [wiki-tasks]
     columns: *columns
-    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, dsipp, direct, sequential, CorpusBrain++, Graft 2 (hybrid)]
+    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, dsipp, direct, sequential, CorpusBrain++, Graft (hybrid), Graft 2 (hybrid)]
     reference: incdsi
     note: none
 
@@ -73,6 +73,7 @@ tables:
       - corpusbrainpp/original_pretraining
       - corpusbrainpp/random_rehearsal
       - corpusbrainpp/no_rehearsal
+      - corpusbrainpp/individual
     reference: CorpusBrain++
     note: none
 
