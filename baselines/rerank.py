@@ -8,9 +8,9 @@ from pydantic import Field
 
 from harness._support.iteration import chunks
 from harness.documents import Query
+from harness.neural.sentence_model_names import SENTENCE_MODEL
 from harness.neural.sentence_models import (
     MODEL_FOLDER,
-    SENTENCE_MODEL,
     load_sentence_model,
     pair_logits,
     save_sentence_model,

@@ -17,9 +17,9 @@ from harness.documents import Corpus, Query
 from harness.errors import UserError
 from harness.neural.devices import mixed_precision
 from harness.neural.prompts import Prompts, PromptSettings
+from harness.neural.sentence_model_names import SENTENCE_MODEL
 from harness.neural.sentence_models import (
     MODEL_FOLDER,
-    SENTENCE_MODEL,
     embeddings,
     load_sentence_model,
     save_sentence_model,

@@ -1,6 +1,5 @@
 """Embedding models and cross-encoders through sentence-transformers, each with its own pooling or head."""
 
-import json
 import tempfile
 from pathlib import Path
 from typing import Any, Literal
@@ -8,35 +7,18 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from harness._support.hashing import digest, file_digests
 from harness.errors import UserError
 from harness.neural import tiny
 from harness.neural.devices import pick_device
-from harness.neural.model_names import model_folder, pinned
+from harness.neural.model_names import pinned
 from harness.neural.pretrained import frozen_on, load_pretrained, loading
-from harness.neural.prompts import prompted_revision
 from harness.retriever import Context
-from harness.settings import Refers
 
 Kind = Literal["SentenceTransformer", "CrossEncoder"]
 
 MODEL_FOLDER = "model"
 
 _SCORING_HEADS = ("ForSequenceClassification", "ForCausalLM")
-
-
-def _sentence_model_revision(name: str) -> str | None:
-    """The library keeps a model's pooling and further layers in subfolders, which `modules.json` lists."""
-    fingerprint = prompted_revision(name)
-    folder = model_folder(name)
-    if folder is None or not (folder / "modules.json").is_file():
-        return fingerprint
-    subfolders = [module["path"] for module in json.loads((folder / "modules.json").read_bytes()) if module["path"]]
-    return digest(fingerprint, {subfolder: file_digests(folder / subfolder) for subfolder in subfolders})
-
-
-SENTENCE_MODEL = Refers(_sentence_model_revision)
-"""Marks a setting that names a model for `load_sentence_model`."""
 
 
 def load_sentence_model(kind: Kind, name: str | Path, context: Context, seed: int = 0) -> Any:

@@ -162,9 +162,7 @@ def test_a_long_query_counts_as_cut_in_every_search(method, tmp_path):
 
 
 @pytest.mark.parametrize(("method", "settings"), [("embedding", {"passages": 4}), ("dpr", {"finetuning__epochs": 0})])
-@pytest.mark.parametrize(
-    ("text", "is_noticed"), [("北京是中国的首都。" * 50, True), ("It is large. " * 50, False)]
-)
+@pytest.mark.parametrize(("text", "is_noticed"), [("北京是中国的首都。" * 50, True), ("It is large. " * 50, False)])
 def test_a_page_that_cannot_be_split_into_passages_gets_a_notice(method, settings, text, is_noticed, tmp_path):
     retriever, heard = listening_retriever(method, **settings)
     teach(retriever, [("City", text)], scratch=tmp_path)

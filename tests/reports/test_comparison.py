@@ -123,6 +123,7 @@ def test_runs_that_drew_other_queries_from_the_same_data_are_never_paired(finish
     newer = finished("title_match", evaluation__queries="validation")
     newer.record.started_at = older.record.started_at + timedelta(days=1)
     assert names(compare([older, newer])[0][0]) == ["Title match", "BM25"]
+    older = finished("bm25", evaluation__queries="validation")
     older.queries = older.queries[1:]
     [comparison], [note] = compare([older, newer])
     assert names(comparison) == ["Title match"]
