@@ -26,7 +26,7 @@ tables:
     caption: R-precision (%) on wiki-tasks. ▲ and ▼ are against IncDSI.
     benchmarks: [wiki-tasks]
     columns: *columns
-    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, dsipp, direct, sequential, CorpusBrain++, Graft (hybrid), Graft 2 (hybrid)]
+    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, genre, dsipp, direct, sequential, CorpusBrain++, Graft (hybrid), Graft 2 (hybrid)]
     reference: incdsi
     note: none
 
@@ -63,7 +63,7 @@ tables:
   corpusbrainpp:
     caption: R-precision (%) of CorpusBrain++'s ablations on wiki-tasks. ▲ and ▼ are against the whole method.
     benchmarks: [wiki-tasks]
-    columns: [final, final_old, final_new, drift, ap, fwt]
+    columns: &scores [final, final_old, final_new, drift, ap, fwt]
     rows:
       - CorpusBrain++
       - direct
@@ -75,6 +75,14 @@ tables:
       - corpusbrainpp/no_rehearsal
       - corpusbrainpp/individual
     reference: CorpusBrain++
+    note: none
+
+  graft:
+    caption: R-precision (%) of the first Graft's two halves on wiki-tasks. ▲ and ▼ are against the whole method.
+    benchmarks: [wiki-tasks]
+    columns: *scores
+    rows: [Graft (hybrid), graft/no_training, graft/no_index, direct]
+    reference: Graft (hybrid)
     note: none
 
   reqa:
