@@ -78,16 +78,17 @@ class Curriculum:
 
     def held_out_pairs(self, tasks: Iterable[Task]) -> list[Pair]:
         """Fresh pairs from a few new pages, without any that training has also drawn."""
-        pairs = []
-        for task in tasks:
-            # A page's first pair may be its lead sentence, which training always has.
-            pairs += self._fresh_pairs(task, 1) or self._fresh_pairs(task, _WIDER_DRAW)
-        return pairs
+        return [pair for task in tasks for pair in self._held_out_pairs_of(task)]
 
-    def _fresh_pairs(self, task: Task, factor: float) -> list[Pair]:
+    def _held_out_pairs_of(self, task: Task) -> list[Pair]:
         pages = self.session.new[: self.settings.update.held_out_pages]
         trained_texts = {pair.text for pair in self._pairs(task, pages, "pairs", self._factor(task))}
-        return [pair for pair in self._pairs(task, pages, "held out", factor) if pair.text not in trained_texts]
+
+        def fresh_pairs(factor: float) -> list[Pair]:
+            return [pair for pair in self._pairs(task, pages, "held out", factor) if pair.text not in trained_texts]
+
+        # A page's first pair may be its lead sentence, which training always has.
+        return fresh_pairs(1) or fresh_pairs(_WIDER_DRAW)
 
     def _pairs(self, task: Task, pages: Iterable[int], purpose: str, factor: float) -> Iterator[Pair]:
         """The task's pairs from `pages`. `purpose` enters the seed, so the same one gives the same pairs again."""
