@@ -11,11 +11,11 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from harness.documents import Query
-from harness.neural.generative.backbone import (
+from harness.neural.generative.backbone import Backbone
+from harness.neural.generative.backbone_settings import (
     LAPTOP_BACKBONE,
     LAPTOP_FINETUNING,
     SMOKE_BACKBONE,
-    Backbone,
     BackboneSettings,
 )
 from harness.neural.generative.search import SearchSettings

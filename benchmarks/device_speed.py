@@ -16,7 +16,8 @@ from benchmarks.trainers import training_contenders
 from harness._support.arrays import Ragged
 from harness.neural import tiny
 from harness.neural.devices import pick_device
-from harness.neural.generative.backbone import Backbone, BackboneSettings
+from harness.neural.generative.backbone import Backbone
+from harness.neural.generative.backbone_settings import BackboneSettings
 from harness.neural.generative.docids import Docids
 from harness.neural.pretrained import Pretrained, frozen_on
 from harness.neural.training.examples import Examples

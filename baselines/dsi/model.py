@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from harness._support.arrays import Ragged
 from harness.documents import Page
 from harness.neural.fast.guard import guard_seq2seq
-from harness.neural.generative.backbone import Seq2SeqSettings, likelihood
+from harness.neural.generative.backbone import likelihood
+from harness.neural.generative.backbone_settings import Seq2SeqSettings
 from harness.neural.generative.stepping import require_own_decoder
 from harness.neural.pretrained import Pretrained, require_positions
 from harness.neural.tokenising import InputTokeniser

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from harness._support.iteration import chunks
-from harness.neural.generative.backbone import Seq2SeqSettings
+from harness.neural.generative.backbone_settings import Seq2SeqSettings
 from harness.neural.generative.query_generator import GeneratorSettings, QueryGenerator
 from harness.neural.pretrained import Pretrained
 from harness.neural.training.loop import TrainingPhase

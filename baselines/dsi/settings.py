@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from baselines.dsi.model import DocidModelSettings
-from harness.neural.generative.backbone import LAPTOP_BACKBONE, SMOKE_BACKBONE
+from harness.neural.generative.backbone_settings import LAPTOP_BACKBONE, SMOKE_BACKBONE
 from harness.neural.generative.query_generator import GeneratorSettings
 from harness.neural.training.budget import LAPTOP_BUDGET
 from harness.neural.training.loop import SMOKE_TRAINING, UNREGULARISED_TRAINING, TrainingSettings

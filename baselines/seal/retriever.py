@@ -21,14 +21,12 @@ from harness.documents import Corpus, LabelledQuery, Query
 from harness.neural.batching import map_in_length_batches
 from harness.neural.devices import require_memory
 from harness.neural.fast.network import network_of, tokens_per_search_batch
-from harness.neural.generative.backbone import (
+from harness.neural.generative.backbone import PAIRS_AT_ONCE, Backbone, likelihood
+from harness.neural.generative.backbone_settings import (
     LAPTOP_BACKBONE,
     LAPTOP_FINETUNING,
-    PAIRS_AT_ONCE,
     SMOKE_BACKBONE,
-    Backbone,
     BackboneSettings,
-    likelihood,
 )
 from harness.neural.generative.search import SearchSettings
 from harness.neural.generative.stepping import Stepper, require_own_decoder

@@ -188,6 +188,12 @@ NAMES: dict[str, dict[str, str]] = {
         "evaluate_predictions": "harness.exchange.evaluation.evaluate_predictions",
         "read_predictions": "harness.exchange.kilt.read_predictions",
     },
+    "harness.neural.backbone": {
+        "LAPTOP_BACKBONE": "harness.neural.generative.backbone_settings.LAPTOP_BACKBONE",
+        "LAPTOP_FINETUNING": "harness.neural.generative.backbone_settings.LAPTOP_FINETUNING",
+        "SMOKE_BACKBONE": "harness.neural.generative.backbone_settings.SMOKE_BACKBONE",
+        "Seq2SeqSettings": "harness.neural.generative.backbone_settings.Seq2SeqSettings",
+    },
     "harness.neural.batching": {
         "by_length": "harness.neural.batching.map_in_length_batches",
     },

@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness._support.iteration import evenly_spaced
-from harness.neural.generative.backbone import Backbone, BackboneSettings
+from harness.neural.generative.backbone import Backbone
+from harness.neural.generative.backbone_settings import BackboneSettings
 from harness.neural.training.budget import estimated_total, filling_factor, session_budget
 from harness.neural.training.loop import TrainingPhase, TrainingSettings
 from harness.neural.training.pairs import Pair, labelled_pairs, pair_table, table_pairs

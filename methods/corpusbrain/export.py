@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.neural.export_folder import ADAPTERS, TASK_MODELS, TextFormat
-from harness.neural.generative.backbone import Backbone, BackboneSettings
+from harness.neural.generative.backbone import Backbone
+from harness.neural.generative.backbone_settings import BackboneSettings
 from harness.neural.generative.docids import MAX_TITLE_TOKENS
 from harness.neural.peft_adapters import save_lora
 from harness.neural.pretrained import Pretrained

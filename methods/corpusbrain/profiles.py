@@ -3,7 +3,7 @@
 docs/methods.md says where each profile departs from the paper, and how the values of `laptop` were chosen.
 """
 
-from harness.neural.generative.backbone import LAPTOP_BACKBONE, LAPTOP_FINETUNING, SMOKE_BACKBONE
+from harness.neural.generative.backbone_settings import LAPTOP_BACKBONE, LAPTOP_FINETUNING, SMOKE_BACKBONE
 from harness.neural.training.budget import LAPTOP_BUDGET
 from harness.neural.training.loop import SMOKE_TRAINING, UNREGULARISED_TRAINING
 from harness.settings import Overrides, flatten

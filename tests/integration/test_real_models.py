@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from harness.documents import Query, Task
-from harness.neural.generative.backbone import Backbone, BackboneSettings
+from harness.neural.generative.backbone import Backbone
+from harness.neural.generative.backbone_settings import BackboneSettings
 from harness.retriever import Context
 from tests.doubles import ListCorpus, session_of
 from tests.neural.models import search, teacher_forced

@@ -6,7 +6,8 @@ from transformers import AutoModelForSeq2SeqLM
 
 from harness._support.arrays import Ragged
 from harness.documents import Query
-from harness.neural.generative.backbone import Backbone, BackboneSettings
+from harness.neural.generative.backbone import Backbone
+from harness.neural.generative.backbone_settings import BackboneSettings
 from harness.neural.generative.docids import Docids
 from harness.neural.generative.search import SearchSettings
 from harness.neural.pretrained import Pretrained

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from harness.neural.generative.backbone import Backbone, BackboneSettings
+from harness.neural.generative.backbone import Backbone
+from harness.neural.generative.backbone_settings import BackboneSettings
 from harness.neural.generative.docids import Docids
 from harness.neural.training.loop import TrainingSettings
 from harness.neural.training.pairs import Pair, current_pairs, pair_table, table_pairs, updated_table

@@ -3,7 +3,8 @@
 import pytest
 
 from harness.documents import Query
-from harness.neural.generative.backbone import Backbone, BackboneSettings
+from harness.neural.generative.backbone import Backbone
+from harness.neural.generative.backbone_settings import BackboneSettings
 from harness.neural.generative.search import SearchSettings
 from harness.neural.pretrained import Pretrained
 from harness.neural.training.loop import SMOKE_TRAINING, TrainingSettings

@@ -10,7 +10,8 @@ from harness._support.reporter import Reporter
 from harness.documents import LabelledQuery, Provenance, Task
 from harness.errors import DivergedError, UserError
 from harness.neural.fast.forward import sequence_loss
-from harness.neural.generative.backbone import Backbone, BackboneSettings
+from harness.neural.generative.backbone import Backbone
+from harness.neural.generative.backbone_settings import BackboneSettings
 from harness.neural.pretrained import load_pretrained
 from harness.neural.training import examples as examples_module
 from harness.neural.training.examples import Examples

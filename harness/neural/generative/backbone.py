@@ -3,33 +3,32 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
-from pydantic import Field
 
 from harness._support.arrays import Ragged
 from harness._support.iteration import chunks
 from harness.documents import Corpus, Query
 from harness.errors import UserError
 from harness.neural.batching import length_batches
-from harness.neural.export_folder import TextFormat, notice_other_text_format
+from harness.neural.export_folder import notice_other_text_format
 from harness.neural.fast.forward import sequence_logits, sequence_loss
-from harness.neural.fast.guard import IMPLEMENTATION_HELP, Implementation, guard_seq2seq
+from harness.neural.fast.guard import guard_seq2seq
 from harness.neural.fast.network import is_t5_or_bart
+from harness.neural.generative.backbone_settings import BackboneSettings
 from harness.neural.generative.docids import Docids, TitleSpeller
 from harness.neural.generative.search import EncoderCache, Searcher, SearchSettings
 from harness.neural.generative.spelling import omits_leading_space
-from harness.neural.model_names import CHECKPOINT, MODEL, is_foreign, model_folder
+from harness.neural.model_names import is_foreign, model_folder
 from harness.neural.pretrained import Pretrained, require_positions
-from harness.neural.tokenising import InputTokeniser, ShortMarkers
+from harness.neural.tokenising import InputTokeniser
 from harness.neural.training.examples import Examples
-from harness.neural.training.loop import UNREGULARISED_TRAINING, Loss, TrainingPhase, TrainingSettings, train
+from harness.neural.training.loop import Loss, TrainingPhase, TrainingSettings, train
 from harness.neural.training.pairs import Pair, current_pairs
 from harness.neural.weights import Weights, trainable_copy
 from harness.retriever import Context, Session
-from harness.settings import OPT_IN, Settings
 from harness.text import name_of
 
 PAIRS_AT_ONCE = 2048
@@ -39,54 +38,6 @@ _SCORING_BATCH_TOKENS = 2048  # of input; each target token takes a row of logit
 _LOSS_BATCH_TOKENS = 1536
 _PAGES_IN_A_NOTICE = 5
 _NO_LEADING_SPACE_FILE = "no_leading_space"  # empty
-
-
-class Seq2SeqSettings(Settings):
-    """Which sequence-to-sequence model to start from, and how it reads its inputs."""
-
-    model: Annotated[str, MODEL] = Field(
-        "facebook/bart-large", description="A hub name, a folder, or random:t5 or random:bart"
-    )
-    input_tokens: int = Field(384, ge=8, description="Longer inputs are cut around what matters")
-    train_embeddings: bool = Field(True, description="Whether full training also changes the token embeddings")
-    short_markers: ShortMarkers = False
-    implementation: Annotated[Implementation, OPT_IN] = Field("auto", description=IMPLEMENTATION_HELP)
-
-
-class BackboneSettings(Seq2SeqSettings):
-    """The settings of a `Backbone`."""
-
-    checkpoint: Annotated[str | None, CHECKPOINT] = Field(
-        None, description="A trained model, which takes the place of session 0"
-    )
-    leading_space: bool = Field(True, description="Tokenise titles as they stand inside a sentence")
-
-    def unused(self) -> set[str]:
-        return {"model"} if self.checkpoint else set()
-
-    @property
-    def source(self) -> str:
-        """The name of the model to load."""
-        return self.checkpoint or self.model
-
-    def without_leading_space(self) -> Self:
-        return self.model_copy(update={"leading_space": False})
-
-    @property
-    def text_format(self) -> TextFormat:
-        return TextFormat(short_markers=self.short_markers, leading_space=self.leading_space)
-
-
-SMOKE_BACKBONE = {"model": "random:t5", "input_tokens": 64, "short_markers": True}
-LAPTOP_BACKBONE = {"model": "google-t5/t5-small", "input_tokens": 48, "train_embeddings": False, "short_markers": True}
-LAPTOP_FINETUNING = {
-    **UNREGULARISED_TRAINING,
-    "learning_rate": 5e-4,
-    "batch_tokens": 768,
-    "epochs": 2,
-    "min_steps": 80,
-    "max_steps": None,
-}
 
 
 def likelihood(model: Any, settings: TrainingSettings) -> Loss:

@@ -13,7 +13,8 @@ from harness.documents import Corpus, Page
 from harness.neural.batching import map_in_length_batches
 from harness.neural.fast.guard import Implementation, guard_seq2seq
 from harness.neural.fast.network import network_of
-from harness.neural.generative.backbone import PAIRS_AT_ONCE, Seq2SeqSettings, likelihood
+from harness.neural.generative.backbone import PAIRS_AT_ONCE, likelihood
+from harness.neural.generative.backbone_settings import Seq2SeqSettings
 from harness.neural.generative.stepping import Stepper
 from harness.neural.pretrained import Pretrained
 from harness.neural.tokenising import InputTokeniser
