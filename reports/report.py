@@ -262,9 +262,10 @@ def _tables(
 
 
 def _named_row(comparison: Comparison, name: str | None) -> Row | None:
-    """The row of exactly that name, or else the first that has it as an alias."""
+    """The row of exactly that name. A method's name stands for its row with the fewest changed settings."""
     rows = [row for row in comparison.rows if name and row.is_called(name)]
-    return min(rows, key=lambda row: row.name != name, default=None)
+    standard = comparison.standard_rows()
+    return min(rows, key=lambda row: (row.name != name, row not in standard), default=None)
 
 
 def _notices(comparison: Comparison) -> list[str]:

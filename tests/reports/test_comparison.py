@@ -7,6 +7,7 @@ import pytest
 from harness.errors import UserError
 from reports.analysis import Analysis
 from reports.comparison import compare
+from reports.report import ReportOptions, build_report
 from reports.sources import Runs
 from reports.tables.cost import hardware_note
 from tests.sweeps.toys import DIAL
@@ -128,3 +129,10 @@ def test_runs_that_drew_other_queries_from_the_same_data_are_never_paired(finish
     [comparison], [note] = compare([older, newer])
     assert names(comparison) == ["Title match"]
     assert "scored on other queries" in note
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_method_as_the_reference_is_its_least_changed_row(finished, step):
+    runs = [finished("bm25", "demo-24", b=0.1, k1=0.5), finished("bm25", "demo-24", k1=3)]
+    [chapter] = build_report(runs[::step], ReportOptions(reference="bm25")).chapters
+    assert chapter.reference.record.changed == {"k1": 3}
