@@ -304,6 +304,9 @@ def _method_keys(retriever: type[ContinualRetriever], values: dict[str, Any], wh
     for name in parts:
         prefix = f"{name.lower()}."
         inner = {key.removeprefix(prefix): value for key, value in values.items() if key.startswith(prefix)}
-        part_keys = _method_keys(load_method(str(inner["method"])), inner, [*wholes, retriever])
+        method = load_method(str(inner["method"]))
+        # The part's ablation may in turn put another method in the place of one of its own parts.
+        ablated = normalised(method.ablations.get(str(inner.get("ablation")), {}))
+        part_keys = _method_keys(method, ablated | inner, [*wholes, retriever])
         keys += [f"{name}.{key}" for key in [*PartChoice.model_fields, *part_keys]]
     return keys

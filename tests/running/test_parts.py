@@ -227,3 +227,9 @@ class Lost(Wrapper):
 def test_a_mistake_is_named(method, change, message, workspace):
     with pytest.raises(UserError, match=message):
         make_run(workspace, method, **change).execute()
+
+
+def test_a_part_can_be_set_that_the_ablation_of_a_part_has_chosen():
+    config = config_of("rerank", first__ablation="with_dpr", first__second__hard_negatives=0)
+    assert config.values()["first.second.method"] == "dpr"
+    assert config.changed["first.second.hard_negatives"] == 0
