@@ -53,6 +53,16 @@ class Reproduction:
         """Whether each of the `scores` is within the `tolerance`."""
         return all(abs(repeated - published) <= self.tolerance for published, repeated in self.scores.values())
 
+    @property
+    def differences(self) -> dict[str, tuple[str, str]]:
+        """What in the machine or its software was not the same in the last session: as published, and here."""
+        theirs, ours = (record.sessions[-1].environment for record in (self.published, self.run.record))
+        if theirs is None or ours is None:
+            return {}
+        published, here = theirs.rounding_factors(), ours.rounding_factors()
+        shared = [name for name in published if name in here]
+        return {name: (published[name], here[name]) for name in shared if published[name] != here[name]}
+
 
 def reproduce(
     benchmark: str | None = None,

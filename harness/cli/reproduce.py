@@ -41,6 +41,10 @@ def reproduce(
     else:
         headers = ["Benchmark", "Method", *reproducing.MEASURES.values(), "Tolerance", ""]
         print_table("Your scores, with the published ones in brackets", headers, map(_row, results), text_columns=2)
+        differences = [row for result in results if not result.agrees for row in _difference_rows(result)]
+        if differences:
+            title = "What else differs, and can change rounding"
+            print_table(title, ["Benchmark", "Method", "", "Published", "Yours"], differences, text_columns=5)
     if not all(result.agrees for result in results):
         raise Exit(1)
 
@@ -49,6 +53,11 @@ def _row(result: "Reproduction") -> list[str]:
     scores = [f"{repeated:.2f} ({published:.2f})" for published, repeated in result.scores.values()]
     verdict = "agrees" if result.agrees else "DIFFERS"
     return [result.published.data.name, result.published.name, *scores, f"±{result.tolerance:g}", verdict]
+
+
+def _difference_rows(result: "Reproduction") -> list[list[str]]:
+    record = result.published
+    return [[record.data.name, record.name, name, *values] for name, values in result.differences.items()]
 
 
 def _as_json(result: "Reproduction") -> dict[str, Any]:
@@ -60,4 +69,5 @@ def _as_json(result: "Reproduction") -> dict[str, Any]:
         "scores": {name: scores._asdict() for name, scores in result.scores.items()},
         "tolerance": result.tolerance,
         "agrees": result.agrees,
+        "differences": result.differences,
     }

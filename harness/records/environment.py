@@ -30,6 +30,11 @@ class Environment(BaseModel):
     gpu: str | None
     packages: dict[str, str]
 
+    def rounding_factors(self) -> dict[str, str]:
+        """By name, those facts that can change how a computation rounds."""
+        threads = self.threads or self.cores
+        return {"processor": self.processor, "GPU": self.gpu or "none", "threads": str(threads), **self.packages}
+
 
 @cache  # the code that runs is the one that was imported
 def _commit() -> str | None:

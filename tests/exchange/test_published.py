@@ -1,4 +1,5 @@
 import bz2
+import json
 import shutil
 from pathlib import Path
 
@@ -84,6 +85,22 @@ def test_a_score_beyond_the_tolerance_fails(harness, publish):
     publish("--method", "bm25", edit=add_a_point)
     outcome = harness("reproduce")
     assert outcome.code == 1 and "DIFFERS" in outcome.out
+    assert "What else differs" not in outcome.out
+
+
+def test_a_failed_repeat_names_what_differs_between_the_machines(harness, publish):
+    def on_another_machine(record):
+        add_a_point(record)
+        record.sessions[-1].environment.processor = "Other [bold]chip"
+        record.sessions[-1].environment.packages["numpy"] = "0.1"
+
+    publish("--method", "bm25", edit=on_another_machine)
+    assert "Other [bold]chip" in harness("reproduce").out
+    [run] = json.loads(harness("reproduce", "--json").out)["runs"]
+    assert {name: values[0] for name, values in run["differences"].items()} == {
+        "processor": "Other [bold]chip",
+        "numpy": "0.1",
+    }
 
 
 def test_a_report_tests_against_the_published_runs_of_the_same_protocol(harness, publish, tmp_path):
