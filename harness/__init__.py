@@ -11,12 +11,16 @@ Every public name is listed here. Each is imported when it is first used, so tha
 # ruff: noqa: F401
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from harness._released import forwarding
 from harness._support import package_names
 
 __version__ = "0.1.0"
+
+# Importing bm25s starts JAX if that is installed, and JAX would take three quarters of the GPU's memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 _NAMES_BY_MODULE = {
     # What the commands do, and what comes of it.

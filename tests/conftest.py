@@ -17,6 +17,8 @@ settings.load_profile("seeded")
 # Test processes run side by side, and torch's threads would starve each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+# Tests pin the values that a CPU computes. `make gpu-check` is for a GPU.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "HARNESS_WORKSPACE", "HARNESS_MIRROR"):
     os.environ.pop(name, None)
 

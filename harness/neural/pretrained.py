@@ -21,6 +21,9 @@ from harness.retriever import Context
 AutoClass = Literal["AutoModel", "AutoModelForSeq2SeqLM", "AutoModelForSequenceClassification"]
 """The name of the transformers class that loads a model, which decides the model's head."""
 
+LOADING_OPTIONS = {"dtype": torch.float32, "use_kernels": False}
+"""With kernels, a GPU would run code from the hub, which no record names and an offline machine cannot fetch."""
+
 # What a checkpoint may lack: a head that is about to be trained, or a pooler that is not used.
 _OPTIONAL_LAYERS = {"AutoModel": ("pooler",), "AutoModelForSequenceClassification": ("pooler", "classifier")}
 _MIN_VOCABULARY = 256
@@ -119,7 +122,7 @@ def _load_model(name: str, source: ModelSource, head: AutoClass, config: dict[st
     if head == "AutoModel" and _load_config(name).architectures == ["DPRContextEncoder"]:
         model_class = transformers.DPRContextEncoder
     model, report = model_class.from_pretrained(
-        source.location, revision=source.commit, dtype=torch.float32, output_loading_info=True, **config
+        source.location, revision=source.commit, output_loading_info=True, **LOADING_OPTIONS, **config
     )
     if getattr(model, "peft_config", None):  # transformers attaches it unmerged, where our fast paths would miss it
         raise UserError(f"The model {name!r} comes with a peft adapter. Download it, and name the adapter's folder.")

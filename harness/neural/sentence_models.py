@@ -11,7 +11,7 @@ from harness.errors import UserError
 from harness.neural import tiny
 from harness.neural.devices import pick_device
 from harness.neural.model_names import pinned
-from harness.neural.pretrained import frozen_on, load_pretrained, loading
+from harness.neural.pretrained import LOADING_OPTIONS, frozen_on, load_pretrained, loading
 from harness.retriever import Context
 
 Kind = Literal["SentenceTransformer", "CrossEncoder"]
@@ -31,7 +31,7 @@ def load_sentence_model(kind: Kind, name: str | Path, context: Context, seed: in
             _save_tiny_model(kind, name, Path(folder), seed)
         location, commit = pinned(folder if name.startswith(tiny.PREFIX) else name)
         model_class = getattr(sentence_transformers, kind)
-        model = model_class(location, revision=commit, device="cpu", model_kwargs={"dtype": torch.float32})
+        model = model_class(location, revision=commit, device="cpu", model_kwargs=dict(LOADING_OPTIONS))
         if kind == "CrossEncoder":
             _require_scoring_head(name, model)
         return frozen_on(pick_device(context.device), model)

@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +14,8 @@ from harness._support.storage import flush_to_disk
 from harness.errors import UserError
 from harness.neural.devices import has_bfloat16, pick_device
 from harness.neural.pretrained import load_pretrained
+from harness.neural.sentence_models import load_sentence_model
+from harness.retriever import Context
 from harness.scheduling.executors import LocalExecutor, Workers, gpus_per_task
 
 
@@ -90,3 +94,26 @@ def test_transformers_is_told_not_to_have_the_hub_convert_a_model(monkeypatch):
     monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
     load_pretrained("random:bert", "AutoModel", torch.device("cpu"))
     assert is_env_variable_true("DISABLE_SAFETENSORS_CONVERSION")
+
+
+def test_no_loaded_model_takes_kernels_from_the_hub(tmp_path):
+    made = load_pretrained("random:bert", "AutoModel", torch.device("cpu"))
+    made.model.save_pretrained(tmp_path)
+    made.tokenizer.save_pretrained(tmp_path)
+    models = [
+        load_pretrained(tmp_path, "AutoModel", torch.device("cpu")).model,
+        load_sentence_model("SentenceTransformer", "random:bert", Context()),
+        load_sentence_model("CrossEncoder", "random:bert", Context()),
+    ]
+    for model in models:
+        assert {module.use_kernels for module in model.modules() if hasattr(module, "use_kernels")} == {False}
+
+
+def test_jax_is_told_to_leave_the_gpus_memory_before_bm25s_starts_it(tmp_path):
+    (tmp_path / "jax.py").write_text(
+        "import os, sys; sys.exit(os.environ.get('XLA_PYTHON_CLIENT_PREALLOCATE', 'unset'))"
+    )
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("XLA_")}
+    command = [sys.executable, "-c", "import baselines.lexical.engines"]
+    started = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
+    assert started.stderr.strip() == "false"
