@@ -18,7 +18,7 @@ tables:
     caption: nDCG@10 (%) on attack. ▲ and ▼ are against DPR.
     benchmarks: [attack]
     columns: &columns [final, final_old, final_new, drift, ap, fwt, train_minutes, storage_mb]
-    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, direct, CorpusBrain++, Relabel, Graft 2 (hybrid)]
+    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, {row: genre, name: GENRE (on a GPU)}, direct, Sequential, CorpusBrain++, Relabel, Graft 2 (hybrid)]
     reference: dpr
     note: none
 
@@ -85,6 +85,23 @@ tables:
     reference: Graft (hybrid)
     note: none
 
+  relabel:
+    caption: nDCG@10 (%) on attack by the budget of a session, in tokens. ▲ and ▼ are against BM25.
+    benchmarks: [attack]
+    columns: [final, final_old, final_new, drift]
+    rows:
+      - bm25
+      - {row: direct, name: "Direct, no training"}
+      - &sequential_50 {row: Sequential (update.budget=50000), name: "Sequential, 50k"}
+      - &sequential_200 {row: Sequential, name: "Sequential, 200k"}
+      - &corpusbrainpp_50 {row: CorpusBrain++ (update.budget=50000), name: "CorpusBrain++, 50k"}
+      - &corpusbrainpp_200 {row: CorpusBrain++, name: "CorpusBrain++, 200k"}
+      - &relabel_50 {row: Relabel (update.budget=50000), name: "Relabel, 50k"}
+      - &relabel_200 {row: Relabel, name: "Relabel, 200k"}
+      - {row: relabel/no_teacher, name: "Relabel −Teacher, 200k"}
+    reference: bm25
+    note: none
+
   reqa:
     caption: Recall (%) on XQuAD. ▲ and ▼ are against MLM alone.
     benchmarks: [xquad]
@@ -94,3 +111,10 @@ tables:
       - {metric: recall@100, name: R@100}
     reference: two_tower/mlm
     note: none
+
+figures:
+  budgets:
+    kind: old_new
+    caption: Final on old against new pages of attack. A line joins one method's budgets.
+    benchmark: attack
+    rows: [bm25, direct, *sequential_50, *sequential_200, *corpusbrainpp_50, *corpusbrainpp_200, *relabel_50, *relabel_200]

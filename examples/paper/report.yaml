@@ -19,7 +19,7 @@ tables:
       - group: With an index
         rows: [bm25, fusion, murr, dpr, {row: graft2, name: {latex: '\textsc{Graft}~2'}}]
       - group: Without one
-        rows: [incdsi, corpusbrainpp, relabel]
+        rows: [incdsi, {row: CorpusBrain++, key: corpusbrainpp}, Relabel]
     reference: bm25
     decimals: 1
     underline_second: true
@@ -56,4 +56,4 @@ figures:
   ages:
     kind: old_new
     benchmark: attack
-    highlight: [bm25, fusion, incdsi, dpr, relabel, graft2]
+    highlight: [bm25, fusion, incdsi, dpr, Relabel, graft2]
