@@ -17,15 +17,15 @@ tables:
   attack:
     caption: nDCG@10 (%) on attack. ▲ and ▼ are against DPR.
     benchmarks: [attack]
-    columns: &columns [final, final_old, final_new, drift, ap, fwt, train_minutes, storage_mb]
-    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, {row: genre, name: GENRE (on a GPU)}, direct, Sequential, CorpusBrain++, Relabel, Graft 2 (hybrid)]
+    columns: &scores [final, final_old, final_new, drift, ap, fwt]
+    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, genre, direct, Sequential, CorpusBrain++, Relabel, Graft 2 (hybrid)]
     reference: dpr
     note: none
 
   wiki_tasks:
     caption: R-precision (%) on wiki-tasks. ▲ and ▼ are against IncDSI.
     benchmarks: [wiki-tasks]
-    columns: *columns
+    columns: *scores
     rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, genre, dsipp, direct, sequential, CorpusBrain++, Graft (hybrid), Graft 2 (hybrid)]
     reference: incdsi
     note: none
@@ -33,9 +33,22 @@ tables:
   tomt_movies:
     caption: nDCG@10 (%) on tomt-movies. ▲ and ▼ are against fusion with DPR.
     benchmarks: [tomt-movies]
-    columns: [final, final_old, final_new, ap, fwt, train_minutes, storage_mb]
+    columns: [final, final_old, final_new, ap, fwt]
     rows: [bm25, embedding, Fusion, rerank, dpr, fusion/with_dpr, Graft 2 (hybrid)]
     reference: fusion/with_dpr
+    note: none
+
+  costs:
+    caption: Minutes of training on one core, and megabytes of storage, with seed 0.
+    benchmarks:
+      - {benchmark: attack, name: attack}
+      - {benchmark: wiki-tasks, name: wiki-tasks}
+      - {benchmark: tomt-movies, name: tomt-movies}
+    columns: [{measure: train_minutes, name: min}, {measure: storage_mb, name: MB}]
+    seeds: [0]
+    rows: [bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, dsipp, direct, Sequential, CorpusBrain++, Relabel, Graft (hybrid), Graft 2 (hybrid)]
+    reference: bm25
+    marks: none
     note: none
 
   graft2:
@@ -63,7 +76,7 @@ tables:
   corpusbrainpp:
     caption: R-precision (%) of CorpusBrain++'s ablations on wiki-tasks. ▲ and ▼ are against the whole method.
     benchmarks: [wiki-tasks]
-    columns: &scores [final, final_old, final_new, drift, ap, fwt]
+    columns: *scores
     rows:
       - CorpusBrain++
       - direct
@@ -86,19 +99,29 @@ tables:
     note: none
 
   relabel:
-    caption: nDCG@10 (%) on attack by the budget of a session, in tokens. ▲ and ▼ are against BM25.
+    caption: nDCG@10 (%) of Relabel's ablations on attack. ▲ and ▼ are against the whole method.
     benchmarks: [attack]
-    columns: [final, final_old, final_new, drift]
-    rows:
+    columns: *scores
+    rows: [Relabel, relabel/no_pseudo_queries, relabel/no_teacher, relabel/no_labels]
+    reference: Relabel
+    note: none
+
+  by_budget:
+    caption: nDCG@10 (%) on attack by a session's budget of tokens. ▲ and ▼ are against BM25.
+    benchmarks: [attack]
+    columns: [final, final_old, final_new, drift, crowding]
+    rows: &budgets
       - bm25
-      - {row: direct, name: "Direct, no training"}
-      - &sequential_50 {row: Sequential (update.budget=50000), name: "Sequential, 50k"}
-      - &sequential_200 {row: Sequential, name: "Sequential, 200k"}
-      - &corpusbrainpp_50 {row: CorpusBrain++ (update.budget=50000), name: "CorpusBrain++, 50k"}
-      - &corpusbrainpp_200 {row: CorpusBrain++, name: "CorpusBrain++, 200k"}
-      - &relabel_50 {row: Relabel (update.budget=50000), name: "Relabel, 50k"}
-      - &relabel_200 {row: Relabel, name: "Relabel, 200k"}
-      - {row: relabel/no_teacher, name: "Relabel −Teacher, 200k"}
+      - direct
+      - {row: Sequential (update.budget=12500), name: "Sequential, 12.5k"}
+      - {row: Sequential (update.budget=50000), name: "Sequential, 50k"}
+      - {row: Sequential, name: "Sequential, 200k"}
+      - {row: CorpusBrain++ (update.budget=12500), name: "CorpusBrain++, 12.5k"}
+      - {row: CorpusBrain++ (update.budget=50000), name: "CorpusBrain++, 50k"}
+      - {row: CorpusBrain++, name: "CorpusBrain++, 200k"}
+      - {row: Relabel (update.budget=12500), name: "Relabel, 12.5k"}
+      - {row: Relabel (update.budget=50000), name: "Relabel, 50k"}
+      - {row: Relabel, name: "Relabel, 200k"}
     reference: bm25
     note: none
 
@@ -117,4 +140,4 @@ figures:
     kind: old_new
     caption: Final on old against new pages of attack. A line joins one method's budgets.
     benchmark: attack
-    rows: [bm25, direct, *sequential_50, *sequential_200, *corpusbrainpp_50, *corpusbrainpp_200, *relabel_50, *relabel_200]
+    rows: *budgets

@@ -9,7 +9,7 @@ tables:
     benchmarks:
       - benchmark: attack
         name: attack, nDCG@10
-        columns: [final, final_old, final_new, bwt, {measure: train_minutes, name: Minutes}]
+        columns: [final, final_old, final_new, bwt, {measure: storage_mb, name: MB}]
       - benchmark: wiki-tasks
         name: wiki-tasks
         columns:
@@ -29,6 +29,7 @@ tables:
     caption: {latex: 'Ablations of \textsc{Graft}~2 on attack. Table~\ref{tab:main} has the baselines.'}
     width: column
     benchmarks: [attack]
+    seeds: [0]
     first_header: Variant
     rows:
       - {row: graft2, name: {latex: '\textsc{Graft}~2'}}

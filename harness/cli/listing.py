@@ -71,9 +71,10 @@ def published(as_json: options.JsonOption = False) -> None:
     rows: list[list[object]] = []
     for record in (run.record for run in published_runs()):
         minutes = round(sum(cost.train_seconds + cost.search_seconds for cost in record.costs) / 60)
-        choice = [record.data.name, record.method, record.ablation, record.settings["seed"]]
-        rows.append([*choice, minutes, record.summary().final])
-    _show("published", ["Data", "Method", "Ablation", "Seed", "Minutes", "Final"], rows, as_json, figures=3)
+        used_gpu = any(result.environment and result.environment.gpu for result in record.sessions)
+        choice = [record.data.name, record.method, record.ablation, "GPU" if used_gpu else "CPU"]
+        rows.append([*choice, record.settings["seed"], minutes, record.summary().final])
+    _show("published", ["Data", "Method", "Ablation", "Device", "Seed", "Minutes", "Final"], rows, as_json, figures=3)
 
 
 @app.command()

@@ -75,8 +75,9 @@ class Block:
         return [column for column in self.columns if column.analysis]
 
     @property
-    def has_costs(self) -> bool:
-        return len(self.scores) < len(self.columns)
+    def depends_on_hardware(self) -> bool:
+        """Whether it shows a cost other than storage."""
+        return any(not column.analysis and column.entry.measure != "storage_mb" for column in self.columns)
 
     @property
     def metric_labels(self) -> list[str]:

@@ -162,7 +162,7 @@ class OwnTable:
                 sentences.append(f"Not tested: {', '.join(untested)}.")
         if not all(all(line.rows) for line in self._lines):
             sentences.append("A row has dashes under a benchmark on which it was not run.")
-        timed_rows = [row for block in self._blocks if block.has_costs for row in block.comparison.rows]
+        timed_rows = [row for block in self._blocks if block.depends_on_hardware for row in block.comparison.rows]
         if timed_rows:
             sentences.append(hardware_note(replace(self._comparisons[0], rows=timed_rows)))
         return sentences

@@ -161,3 +161,10 @@ def test_rankings_are_coded_by_their_places_in_the_same_querys_earlier_ones():
     assert (places, encoder.unseen) == ([[0, 0], [0], [0, 2], [], [3, 1, 1]], ["a", "b", "a", "c"])
     decoder = Decoder(encoder.unseen)
     assert [(query, decoder.decode(query, each)) for (query, _), each in zip(rankings, places, strict=True)] == rankings
+
+
+def test_the_list_says_which_minutes_are_a_gpus(harness, publish):
+    publish("--method", "bm25")
+    publish("--method", "title_match", edit=lambda record: setattr(record.sessions[0].environment, "gpu", "A card"))
+    rows = harness("list", "published", "--json").json["published"]
+    assert {row["method"]: row["device"] for row in rows} == {"bm25": "CPU", "title_match": "GPU"}

@@ -238,3 +238,8 @@ def test_a_users_own_files_are_never_replaced(runs, tmp_path):
         write_report(report, tmp_path)
         assert (tmp_path / "macros.tex").read_text() == "mine"
         assert "main/bm25/final" in (tmp_path / "harness-macros.tex").read_text()
+
+
+@pytest.mark.parametrize(("measure", "is_named"), [("final", False), ("storage_mb", False), ("train_minutes", True)])
+def test_the_hardware_is_named_only_beside_what_depends_on_it(runs, measure, is_named):
+    assert ("Measured on" in table_of(runs, columns=[measure]).legend) == is_named
