@@ -26,7 +26,7 @@ tables:
     caption: R-precision (%) on wiki-tasks. ▲ and ▼ are against IncDSI.
     benchmarks: [wiki-tasks]
     columns: *scores
-    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, genre, dsipp, clever, direct, sequential, CorpusBrain++, Graft (hybrid), Graft 2 (hybrid)]
+    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, genre, dsipp, clever, direct, sequential, CorpusBrain++, Relabel, Graft (hybrid), Graft 2 (hybrid)]
     reference: incdsi
     note: none
 
