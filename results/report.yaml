@@ -18,7 +18,7 @@ tables:
     caption: nDCG@10 (%) on attack. ▲ and ▼ are against DPR.
     benchmarks: [attack]
     columns: &scores [final, final_old, final_new, drift, ap, fwt]
-    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, genre, direct, Sequential, CorpusBrain++, Relabel, Graft 2 (hybrid)]
+    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, genre, direct, Sequential, CorpusBrain++, Relabel, {row: Relabel (update.budget=800000), name: Relabel at 4× the budget}, Graft 2 (hybrid)]
     reference: dpr
     note: none
 
@@ -122,6 +122,7 @@ tables:
       - {row: Relabel (update.budget=12500), name: "Relabel, 12.5k"}
       - {row: Relabel (update.budget=50000), name: "Relabel, 50k"}
       - {row: Relabel, name: "Relabel, 200k"}
+      - {row: Relabel (update.budget=800000), name: "Relabel, 800k"}
     reference: bm25
     note: none
 
