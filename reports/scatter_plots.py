@@ -12,6 +12,7 @@ from reports.drawing import PAGE, Canvas, Picture, label_left_edge, panels, sent
 from reports.highlights import Highlights, highlights_of
 from reports.measures import MEASURES, Measure
 from reports.names import Variant
+from reports.point_labels import Position, label_points
 from reports.rows import Repeat, Row
 from reports.styles import BACKGROUND_STYLE, line_style
 from reports.tables.cost import COST_COLUMNS, Costs, hardware_note
@@ -43,14 +44,13 @@ def old_against_new(analysis: Analysis, canvas: Canvas = PAGE, rows: Highlights 
     paths = _by_method(rows.named)
     figure, [panel] = panels(1, 1, 2.6, list(paths), canvas=canvas, other_rows=len(rows.others), has_lines=False)
     _scatter(panel, {row: points[row] for row in rows.others}, rows)
+    labels: list[tuple[str, Position]] = []
     for method, path in paths.items():
         style: dict[str, Any] = line_style(method) | {"markersize": 6}
         panel.plot([points[row].x for row in path], [points[row].y for row in path], **style)
-        if len(path) == 1:
-            continue
-        for row in path:
-            difference = row.shown_name.removeprefix(method.name).strip(" ,()")
-            panel.annotate(difference, points[row][:2], (4, 4), textcoords="offset points", fontsize="x-small")
+        if len(path) > 1:
+            labels += [(row.shown_name.removeprefix(method.name).strip(" ,()"), points[row][:2]) for row in path]
+    label_points(panel, labels)
 
     panel.set(xlabel="Final on new pages (%)", ylabel="Final on old pages (%)")
     caption = f"Old against new gold pages, in {analysis.subject}."

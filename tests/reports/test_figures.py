@@ -2,11 +2,13 @@ import re
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from reports.analysis import Analysis
 from reports.authored.schema import ReportFile
 from reports.comparison import compare
 from reports.highlights import highlights_of
+from reports.point_labels import label_points
 from reports.report import ReportOptions, build_report
 from reports.scatter_plots import Point, pareto_front
 
@@ -79,3 +81,10 @@ def test_the_pareto_front_holds_the_rows_that_no_other_beats():
     points = {name: Point(*point) for name, point in points.items()}
     assert pareto_front(points) == ["cheap", "dear", "twin"]
     assert pareto_front(points, "lower") == ["cheap", "late"]
+
+
+def test_a_label_steps_aside_from_a_line():
+    panel = Figure().add_subplot()
+    panel.plot([0, 1], [0, 0])
+    label_points(panel, [("start", (0, 0)), ("end", (1, 0))])
+    assert [label.get_horizontalalignment() for label in panel.texts] == ["right", "left"]
