@@ -16,7 +16,7 @@ _SIDES = {
     (0, -1): ("center", "top"),
 }
 _GAP_POINTS = 5
-_REACH = np.array([0.06, 0.06])  # from a point to the middle of its label, as a share of the panel
+_REACH = 0.06  # from a point to the middle of its label, as a share of the panel
 _CLEAR = 0.055  # a label this far from everything needs no better place
 
 
@@ -26,7 +26,7 @@ def label_points(panel: Axes, labels: Sequence[tuple[str, Position]]) -> None:
     size = far_corner - corner
     taken = [(position - corner) / size for position in _drawn_positions(panel)]
     for text, position in labels:
-        middles = {side: (position - corner) / size + _REACH * side for side in _SIDES}
+        middles = {side: (position - corner) / size + _REACH * np.array(side) for side in _SIDES}
         room = {side: np.linalg.norm(taken - middle, axis=1).min() for side, middle in middles.items()}
         side = max(room, key=lambda side: min(room[side], _CLEAR))
         taken.append(middles[side])
