@@ -73,6 +73,18 @@ tables:
     reference: Graft 2 (hybrid)
     note: none
 
+  swept:
+    caption: R-precision (%) on wiki-tasks with the best settings of each sweep, and seed 0. ▲ and ▼ are against IncDSI.
+    benchmarks: [wiki-tasks]
+    columns: [final, {measure: final, difference: true}, final_old, final_new]
+    seeds: [0]
+    rows:
+      - {row: incdsi, name: "IncDSI, the default rate"}
+      - {row: dpr, name: "DPR, the default rate"}
+      - {row: Graft 2 (hybrid) (classifier.training.learning_rate=0.0003), name: "Graft 2, its classifier at 3× the rate"}
+    reference: incdsi
+    note: none
+
   corpusbrainpp:
     caption: R-precision (%) of CorpusBrain++'s ablations on wiki-tasks. ▲ and ▼ are against the whole method.
     benchmarks: [wiki-tasks]
