@@ -26,7 +26,7 @@ tables:
     caption: R-precision (%) on wiki-tasks. ▲ and ▼ are against IncDSI.
     benchmarks: [wiki-tasks]
     columns: *scores
-    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, genre, dsipp, clever, direct, sequential, CorpusBrain++, Relabel, Graft (hybrid), Graft 2 (hybrid)]
+    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, genre, seal, dsipp, clever, direct, retrain, sequential, CorpusBrain++, Relabel, Graft (hybrid), Graft 2 (hybrid)]
     reference: incdsi
     note: none
 
@@ -46,7 +46,7 @@ tables:
       - {benchmark: tomt-movies, name: tomt-movies}
     columns: [{measure: train_minutes, name: min}, {measure: storage_mb, name: MB}]
     seeds: [0]
-    rows: [bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, dsipp, direct, Sequential, CorpusBrain++, Relabel, Graft (hybrid), Graft 2 (hybrid)]
+    rows: [bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, seal, dsipp, clever, direct, retrain, Sequential, CorpusBrain++, Relabel, Graft (hybrid), Graft 2 (hybrid)]
     reference: bm25
     marks: none
     note: none
@@ -86,9 +86,10 @@ tables:
     note: none
 
   corpusbrainpp:
-    caption: R-precision (%) of CorpusBrain++'s ablations on wiki-tasks. ▲ and ▼ are against the whole method.
+    caption: R-precision (%) of CorpusBrain++'s ablations on wiki-tasks, with seed 0. ▲ and ▼ are against the whole method.
     benchmarks: [wiki-tasks]
     columns: *scores
+    seeds: [0]
     rows:
       - CorpusBrain++
       - direct
