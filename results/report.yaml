@@ -5,7 +5,7 @@ tables:
   final:
     caption: Final (%), in each benchmark's own metric.
     benchmarks:
-      - {benchmark: attack, name: attack}
+      - {benchmark: &attack attack-order-given-sessions-7-split-0, name: attack}
       - {benchmark: wiki-tasks, name: wiki-tasks}
       - {benchmark: tomt-movies, name: tomt-movies}
     columns: [final, final_new]
@@ -16,9 +16,9 @@ tables:
 
   attack:
     caption: nDCG@10 (%) on attack. ▲ and ▼ are against DPR.
-    benchmarks: [attack]
+    benchmarks: [*attack]
     columns: &scores [final, final_old, final_new, drift, ap, fwt]
-    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, genre, direct, Sequential, CorpusBrain++, Relabel, {row: Relabel (update.budget=800000), name: Relabel at 4× the budget}, Graft 2 (hybrid)]
+    rows: [title_match, bm25, embedding, Fusion, rerank, two_tower, incdsi, murr, dpr, fusion/with_dpr, genre, direct, Sequential, CorpusBrain++, Relabel, {row: Relabel (update.budget=800000), name: Relabel at 4× the budget}, Graft 2 (hybrid)]
     reference: dpr
     note: none
 
@@ -26,7 +26,7 @@ tables:
     caption: R-precision (%) on wiki-tasks. ▲ and ▼ are against IncDSI.
     benchmarks: [wiki-tasks]
     columns: *scores
-    rows: [title_match, bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, genre, seal, dsipp, clever, direct, retrain, sequential, CorpusBrain++, Relabel, Graft (hybrid), Graft 2 (hybrid)]
+    rows: [title_match, bm25, embedding, Fusion, rerank, two_tower, incdsi, murr, dpr, fusion/with_dpr, genre, seal, dsipp, clever, direct, retrain, sequential, CorpusBrain++, Relabel, Graft (hybrid), Graft 2 (hybrid)]
     reference: incdsi
     note: none
 
@@ -38,15 +38,27 @@ tables:
     reference: fusion/with_dpr
     note: none
 
+  ceiling:
+    caption: nDCG@10 (%) on attack by the sessions that have labels, with seed 0.
+    benchmarks:
+      - {benchmark: *attack, name: Base session}
+      - {benchmark: attack-labels-every-session-order-given-sessions-7-split-0, name: Every session}
+    columns: [final, final_old, final_new]
+    seeds: [0]
+    rows: [dpr]
+    reference: dpr
+    marks: none
+    note: none
+
   costs:
     caption: Minutes of training on one core, and megabytes of storage, with seed 0.
     benchmarks:
-      - {benchmark: attack, name: attack}
+      - {benchmark: *attack, name: attack}
       - {benchmark: wiki-tasks, name: wiki-tasks}
       - {benchmark: tomt-movies, name: tomt-movies}
     columns: [{measure: train_minutes, name: min}, {measure: storage_mb, name: MB}]
     seeds: [0]
-    rows: [bm25, embedding, Fusion, rerank, incdsi, murr, dpr, fusion/with_dpr, seal, dsipp, clever, direct, retrain, Sequential, CorpusBrain++, Relabel, Graft (hybrid), Graft 2 (hybrid)]
+    rows: [bm25, embedding, Fusion, rerank, two_tower, incdsi, murr, dpr, fusion/with_dpr, seal, dsipp, clever, direct, retrain, Sequential, CorpusBrain++, Relabel, Graft (hybrid), Graft 2 (hybrid)]
     reference: bm25
     marks: none
     note: none
@@ -54,7 +66,7 @@ tables:
   graft2:
     caption: Final (%) of Graft 2's ablations, and its difference from the whole method's, all with seed 0.
     benchmarks:
-      - {benchmark: attack, name: attack}
+      - {benchmark: *attack, name: attack}
       - {benchmark: wiki-tasks, name: wiki-tasks}
       - {benchmark: tomt-movies, name: tomt-movies}
     columns: [final, {measure: final, difference: true}]
@@ -113,7 +125,7 @@ tables:
 
   relabel:
     caption: nDCG@10 (%) of Relabel's ablations on attack. ▲ and ▼ are against the whole method.
-    benchmarks: [attack]
+    benchmarks: [*attack]
     columns: *scores
     rows: [Relabel, relabel/no_pseudo_queries, relabel/no_teacher, relabel/no_labels]
     reference: Relabel
@@ -121,7 +133,7 @@ tables:
 
   by_budget:
     caption: nDCG@10 (%) on attack by a session's budget of tokens. ▲ and ▼ are against BM25.
-    benchmarks: [attack]
+    benchmarks: [*attack]
     columns: [final, final_old, final_new, drift, crowding]
     rows: &budgets
       - bm25
@@ -153,5 +165,5 @@ figures:
   budgets:
     kind: old_new
     caption: Final on old against new pages of attack. A line joins one method's budgets.
-    benchmark: attack
+    benchmark: *attack
     rows: *budgets

@@ -7,7 +7,7 @@ tables:
   main:
     caption: Retrieval over a corpus that changes (attack) and over one that only grows (wiki-tasks), in percent.
     benchmarks:
-      - benchmark: attack
+      - benchmark: &attack attack-order-given-sessions-7-split-0
         name: attack, nDCG@10
         columns: [final, final_old, final_new, bwt, {measure: storage_mb, name: MB}]
       - benchmark: wiki-tasks
@@ -28,7 +28,7 @@ tables:
   ablations:
     caption: {latex: 'Ablations of \textsc{Graft}~2 on attack. Table~\ref{tab:main} has the baselines.'}
     width: column
-    benchmarks: [attack]
+    benchmarks: [*attack]
     seeds: [0]
     first_header: Variant
     rows:
@@ -56,5 +56,5 @@ figures:
 
   ages:
     kind: old_new
-    benchmark: attack
+    benchmark: *attack
     highlight: [bm25, fusion, incdsi, dpr, Relabel, graft2]
