@@ -17,7 +17,7 @@ tables:
           - {metric: recall@10, name: R@10}
     rows:
       - group: With an index
-        rows: [bm25, fusion, murr, dpr, {row: graft2, name: {latex: '\textsc{Graft}~2'}}]
+        rows: [bm25, fusion, murr, dpr, {row: Graft 2 (hybrid), key: graft2, name: {latex: '\textsc{Graft}~2'}}]
       - group: Without one
         rows: [incdsi, {row: CorpusBrain++, key: corpusbrainpp}, Relabel]
     reference: bm25
@@ -52,7 +52,7 @@ figures:
     kind: forgetting
     benchmark: wiki-tasks
     width: page
-    rows: [murr, dpr, corpusbrainpp, {row: graft2, name: Graft 2}]
+    rows: [murr, dpr, corpusbrainpp, {row: Graft 2 (hybrid), name: Graft 2}]
 
   ages:
     kind: old_new

@@ -73,7 +73,7 @@ def test_the_example_paper_compiles_in_acms_two_columns_without_an_overfull_box(
         assert complaint not in compiled.stdout
     extracted = succeed(program("pdftotext"), tmp_path / "paper.pdf", "-")
     text = " ".join(extracted.stdout.split())
-    assert "reaches 74.0 on wiki-tasks" in text
+    assert "reaches 74.2 on wiki-tasks" in text
     assert all(f"{kind} {number}:" in text for kind in ("Table", "Figure") for number in (1, 2))
     assert extracted.stderr == ""  # where it would complain of a badly embedded font
 
