@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from anyascii import anyascii
 
@@ -66,6 +66,13 @@ _ACCENT_COMMANDS = {
     "\N{COMBINING CARON}": r"\v",
     "\N{COMBINING CEDILLA}": r"\c",
 }
+
+
+class _Room(NamedTuple):
+    """The widest mark and detail of a column. Each number leaves room for them, so that the digits line up."""
+
+    mark: str
+    detail: str
 
 
 def escape(text: str) -> str:
@@ -190,18 +197,18 @@ def _line_count(sections: Sequence[Section]) -> int:
 def _tabular(table: Table, sections: Sequence[Section]) -> Iterator[str]:
     columns = table.columns
     alignments = "".join(map(_alignment, columns))
-    widest_details = [_widest_detail(sections, index, column) for index, column in enumerate(columns)]
+    rooms = [_room(sections, index, column) for index, column in enumerate(columns)]
     yield rf"\begin{{tabular}}{{{alignments}}}"
     yield r"\toprule"
     if table.column_groups:
         yield from _group_headings(table)
-    yield " & ".join(map(_heading, columns, widest_details)) + r" \\"
+    yield " & ".join(map(_heading, columns, rooms)) + r" \\"
     for section in sections:
         yield r"\midrule"
         if section.heading:
             yield rf"\multicolumn{{{len(columns)}}}{{l}}{{\emph{{{escape(section.heading)}}}}} \\"
         for row in section.rows:
-            yield " & ".join(map(_cell, row, columns, widest_details)) + r" \\"
+            yield " & ".join(map(_cell, row, columns, rooms)) + r" \\"
     yield r"\bottomrule"
     yield r"\end{tabular}"
 
@@ -221,10 +228,10 @@ def _group_headings(table: Table) -> Iterator[str]:
     yield " ".join(rules)
 
 
-def _heading(column: Column, widest_detail: str) -> str:
+def _heading(column: Column, room: _Room) -> str:
     """Flush right, it would stand over the details and not over the numbers."""
     text = f"{escape(column.header)} {escape(column.arrow)}".strip()
-    return rf"\multicolumn{{1}}{{c}}{{{text}}}" if widest_detail else text
+    return rf"\multicolumn{{1}}{{c}}{{{text}}}" if room.detail else text
 
 
 def _alignment(column: Column) -> str:
@@ -233,14 +240,17 @@ def _alignment(column: Column) -> str:
     return "l" if column.digits is None else "r"
 
 
-def _widest_detail(sections: Sequence[Section], index: int, column: Column) -> str:
-    """The longest spread or interval in the column, or "" if it has none."""
+def _room(sections: Sequence[Section], index: int, column: Column) -> _Room:
     cells = [row[index] for section in sections for row in section.rows]
-    details = [cell.texts(column.digits or 0)[1] for cell in cells if not isinstance(cell, str)]
-    return max(details, key=len, default="")
+    numbers = [cell for cell in cells if not isinstance(cell, str)]
+    details = [number.texts(column.digits or 0)[1] for number in numbers]
+    if not any(details):
+        return _Room("", "")  # with nothing after it, a mark hangs in the margin
+    marks = [number.mark for number in numbers]
+    return _Room(max(marks, key=len), max(details, key=len))
 
 
-def _cell(cell: Cell, column: Column, widest_detail: str) -> str:
+def _cell(cell: Cell, column: Column, room: _Room) -> str:
     if isinstance(cell, str):
         return escape(cell)
     number, detail = map(escape, cell.texts(column.digits or 0))
@@ -248,12 +258,16 @@ def _cell(cell: Cell, column: Column, widest_detail: str) -> str:
     if cell.underlined:
         text = rf"\underline{{{text}}}"
     if cell.mark:
-        symbol = escape(cell.mark).strip("$")
-        superscript = f"$^{{{symbol}}}$"
-        # With nothing after it, the mark hangs in the margin, so that the digits of a column stay aligned.
-        text += superscript if detail else rf"\rlap{{{superscript}}}"
+        text += rf"\rlap{{{_superscript(cell.mark)}}}"
+    if room.mark:
+        text += rf"\hphantom{{{_superscript(room.mark)}}}"
     if detail:
-        text += rf"~{{\scriptsize {detail}}}"
-    elif widest_detail:  # so that a row of one seed lines up with those of several
-        text += rf"\phantom{{~\scriptsize {escape(widest_detail)}}}"
+        text += rf"\rlap{{~\scriptsize {detail}}}"
+    if room.detail:
+        text += rf"\phantom{{~\scriptsize {escape(room.detail)}}}"
     return text
+
+
+def _superscript(mark: str) -> str:
+    symbol = escape(mark).strip("$")
+    return f"$^{{{symbol}}}$"

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -5,8 +6,10 @@ import pytest
 from harness.data.catalog import Catalog
 from harness.workspace import Workspace
 from reports.authored.schema import ReportFile
+from reports.formats import latex
 from reports.report import ReportOptions, build_report
 from reports.rows import Repeat
+from reports.table import Column, Number, Section, Table
 from reports.writing import write_report
 from tests.builders import make_run
 from tests.files import kilt_folder, page, query
@@ -50,6 +53,22 @@ def test_the_latex_compiles_and_shows_the_names(folder):
 
 def typeset(name, folder):
     return call(program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", name, cwd=folder, errors="replace")
+
+
+def test_a_columns_digits_line_up_whatever_follows_them(tmp_path):
+    numbers = [
+        Number(71.1),
+        Number(72.2, mark="▼"),
+        Number(73.3, spread=1),
+        Number(74.4, spread=12, mark="▼"),
+        Number(75.5, interval=(70, 80)),
+    ]
+    table = Table("name", "Title", "Caption.", [Column("AP", 2)], [Section([[number] for number in numbers])])
+    (tmp_path / "table.tex").write_text(latex.document([latex.render(table, "label")]))
+    assert typeset("table", tmp_path).returncode == 0
+    words = succeed(program("pdftotext"), "-bbox", tmp_path / "table.pdf", "-").stdout
+    left_edges = [float(edge) for edge in re.findall(r'xMin="([\d.]+)"[^>]*>7[1-5]\.\d\d', words)]
+    assert left_edges == pytest.approx([left_edges[0]] * len(numbers), abs=0.05)
 
 
 @pytest.mark.parametrize(("key", "exit_code"), [("main/1p1/final", 0), ("main/gone/final", 1)])

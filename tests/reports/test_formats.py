@@ -35,15 +35,16 @@ def test_the_best_is_bold_in_its_direction_and_figures_that_print_alike_tie():
 def test_latex():
     text = latex.render(TABLE, "label")
     assert r"Method & \multicolumn{1}{c}{AP $\uparrow$} & BWT $\downarrow$ \\" in text
-    assert r"\textbf{50.00}~{\scriptsize $\pm$1.00} & 0.00 \\" in text
+    assert r"\rlap{~\scriptsize $\pm$1.00}" in text
     assert r"a\_b \& 5\% \#1 \$x\$ \{y\} \textasciitilde{} \textasciicircum{} \textbackslash{} \L{}\'{o}d\'{z}" in text
     assert text.isascii()
 
 
-def test_in_latex_a_number_without_a_spread_leaves_room_for_its_columns_widest():
+def test_in_latex_each_number_leaves_room_for_its_columns_widest_mark_and_detail():
     text = latex.render(TABLE, "label")
-    assert r"\textbf{50.00}\rlap{$^{\bigtriangleup}$}\phantom{~\scriptsize {[}1.00, 2.00{]}} &" in text
-    assert text.count(r"\phantom") == 1
+    assert r"\textbf{50.00}\rlap{$^{\bigtriangleup}$}\hphantom{$^{\bigtriangleup}$}\phantom{" in text
+    assert text.count(r"\phantom{~\scriptsize {[}1.00, 2.00{]}} &") == 3
+    assert r" & 0.00 \\" in text  # a column without details needs none
 
 
 def test_a_table_longer_than_a_page_is_continued_without_losing_a_row():
