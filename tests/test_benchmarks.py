@@ -3,9 +3,12 @@ import sys
 import pytest
 
 from benchmarks.device_check import VARIANTS, largest_gap, ranking_gap
+from benchmarks.estimates import probed, ratios
 from benchmarks.timing import python_seconds
 from harness.registry import method_names
 from harness.retriever import Hit
+from harness.running.estimate import Estimate
+from tests.builders import make_run
 from tests.processes import succeed
 
 
@@ -26,6 +29,16 @@ def test_the_device_check_sees_another_loss_or_page_but_lets_ties_swap():
 def test_the_device_check_has_every_method_with_neural_code_of_its_own():
     others = {"bm25", "title_match", "fusion", "direct", "retrain", "graft2"}
     assert {name.split()[0] for name in VARIANTS} == set(method_names()) - others
+
+
+@pytest.mark.integration
+def test_an_estimate_is_probed_afresh_and_set_against_the_finished_runs_cost(workspace):
+    run = make_run(workspace, "bm25", "demo-24")
+    record = run.execute()
+    assert "probe" in probed(run.folder, workspace).source
+    for cost in record.costs:
+        cost.train_seconds, cost.search_seconds, cost.peak_memory_bytes = 3, 1, 400
+    assert ratios(Estimate(40, 100, 0, "a probe"), record) == ["2.00x", "0.25x"]  # five sessions
 
 
 # Runs a script as on a machine that lacks these packages, and on which the harness is not installed.
