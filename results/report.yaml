@@ -18,7 +18,7 @@ tables:
     caption: nDCG@10 (%) on attack. ▲ and ▼ are against DPR.
     benchmarks: [*attack]
     columns: &scores [final, final_old, final_new, drift, ap, fwt]
-    rows: [title_match, bm25, embedding, Fusion, rerank, two_tower, incdsi, murr, dpr, fusion/with_dpr, genre, direct, Sequential, CorpusBrain++, Relabel, {row: Relabel (update.budget=800000), name: Relabel at 4× the budget}, Graft 2 (hybrid)]
+    rows: [title_match, bm25, embedding, Fusion, rerank, two_tower, incdsi, murr, dpr, fusion/with_dpr, genre, seal, dsipp, clever, direct, Sequential, CorpusBrain++, Relabel, {row: Relabel (update.budget=800000), name: Relabel at 4× the budget}, Graft 2 (hybrid)]
     reference: dpr
     note: none
 
@@ -112,6 +112,15 @@ tables:
       - corpusbrainpp/random_rehearsal
       - corpusbrainpp/no_rehearsal
       - corpusbrainpp/individual
+    reference: CorpusBrain++
+    note: none
+
+  corpusbrainpp_attack:
+    caption: nDCG@10 (%) of CorpusBrain++'s ablations on attack, with seed 0. ▲ and ▼ are against the whole method.
+    benchmarks: [*attack]
+    columns: *scores
+    seeds: [0]
+    rows: [CorpusBrain++, direct, Sequential, corpusbrainpp/no_rehearsal]
     reference: CorpusBrain++
     note: none
 
