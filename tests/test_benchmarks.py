@@ -1,10 +1,13 @@
 import sys
 
 import pytest
+import torch
 
 from benchmarks.device_check import VARIANTS, largest_gap, ranking_gap
 from benchmarks.estimates import probed, ratios
+from benchmarks.peak import count_operations
 from benchmarks.timing import python_seconds
+from harness.neural.fast import linear
 from harness.registry import method_names
 from harness.retriever import Hit
 from harness.running.estimate import Estimate
@@ -15,6 +18,12 @@ from tests.processes import succeed
 def test_a_timed_command_that_fails_shows_its_error():
     with pytest.raises(SystemExit, match=r"(?s)status 1.*ZeroDivisionError"):
         python_seconds("-c", "1 / 0")
+
+
+@pytest.mark.parametrize("onednn", [False, True])
+def test_a_linear_layers_operations_are_counted_through_either_library(onednn, monkeypatch):
+    monkeypatch.setattr(linear, "_prefers_onednn", lambda: onednn)
+    assert count_operations(lambda: linear.linear(torch.ones(3, 5), torch.ones(7, 5))) == 2 * 3 * 5 * 7
 
 
 def test_the_device_check_sees_another_loss_or_page_but_lets_ties_swap():
