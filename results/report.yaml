@@ -18,7 +18,7 @@ tables:
     caption: nDCG@10 (%) on attack. ▲ and ▼ are against DPR.
     benchmarks: [*attack]
     columns: &scores [final, final_old, final_new, drift, ap, fwt]
-    rows: [title_match, bm25, embedding, Fusion, rerank, two_tower, incdsi, murr, dpr, fusion/with_dpr, genre, seal, dsipp, clever, direct, retrain, Sequential, CorpusBrain++, Relabel, {row: Relabel (update.budget=800000), name: Relabel at 4× the budget}, Graft 2 (hybrid)]
+    rows: [title_match, bm25, embedding, Fusion, rerank, two_tower, incdsi, murr, dpr, fusion/with_dpr, genre, seal, dsipp, clever, direct, retrain, Sequential, CorpusBrain++, Relabel, {row: Relabel (update.budget=800000), name: Relabel at 4× the budget}, Graft (hybrid), Graft 2 (hybrid)]
     reference: dpr
     note: none
 
