@@ -34,7 +34,7 @@ tables:
     caption: nDCG@10 (%) on tomt-movies. ▲ and ▼ are against fusion with DPR.
     benchmarks: [tomt-movies]
     columns: [final, final_old, final_new, ap, fwt]
-    rows: [bm25, embedding, Fusion, rerank, dpr, fusion/with_dpr, Graft 2 (hybrid)]
+    rows: [bm25, embedding, Fusion, rerank, dpr, fusion/with_dpr, direct, Graft 2 (hybrid)]
     reference: fusion/with_dpr
     note: none
 
