@@ -15,6 +15,7 @@ from harness.running.plan import Plan
 from harness.running.stages import Stage, StageCache
 from harness.workspace import Workspace
 
+A_PROBE = "a probe"
 _ANY_SEEDS = dict.fromkeys(SEEDS)
 
 
@@ -27,6 +28,12 @@ class StageCost(NamedTuple):
     def of(cls, stage: Stage) -> Self:
         journal = stage.manifest.journal
         return cls(journal.seconds, journal.peak_memory_bytes, journal.peak_gpu_bytes)
+
+    def with_memory_of(self, other: Self) -> Self:
+        """This cost, with at least as much memory of each kind as the other."""
+        return self._replace(
+            memory_bytes=max(self.memory_bytes, other.memory_bytes), gpu_bytes=max(self.gpu_bytes, other.gpu_bytes)
+        )
 
 
 StageCosts = dict[str, StageCost]
@@ -52,6 +59,8 @@ class Estimate:
         memory = f"{self.memory_bytes / 1e9:.1f} GB of memory"
         if self.gpu_bytes:
             memory += f" and {self.gpu_bytes / 1e9:.1f} GB on the GPU"
+        if self.source == A_PROBE:  # a process goes on growing over the sessions that a probe leaves out
+            memory = f"at least {memory}"
         return f"Estimate, from {self.source}: {duration(self.seconds)} of training and search, in {memory}."
 
 

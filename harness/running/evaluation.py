@@ -25,7 +25,7 @@ def rank_queries(
 ) -> list[list[Hit]]:
     """The top `k` for each query, among the `arrived` pages. The processes of a group take the batches in turn."""
     group = context.team
-    own_batches = _batches(judged)[group.rank :: group.size]
+    own_batches = search_batches(judged)[group.rank :: group.size]
     own_rankings: dict[int, list[Hit]] = {}
     has_retired_pages = retired_count(context.corpus) > 0
     count = StaleCount()
@@ -59,7 +59,7 @@ def _search_batch(
     return [without_excluded(ranking, item, k) for ranking, item in zip(rankings, batch, strict=True)]
 
 
-def _batches(judged: Sequence[JudgedQuery]) -> list[list[int]]:
+def search_batches(judged: Sequence[JudgedQuery]) -> list[list[int]]:
     """The queries of each call of `search`, by index. A batch holds one task's queries of one session.
 
     A query is thus in the same batch after every session, so that rounding cannot pass for forgetting.

@@ -8,16 +8,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from harness._support.hashing import digest
 from harness._support.probing import probing
 from harness._support.reporter import Reporter
 from harness.config import RunConfig
-from harness.data.benchmark import Benchmark
+from harness.data.benchmark import Benchmark, JudgedQuery
 from harness.errors import UserError
 from harness.retriever import Context
 from harness.running.estimate import StageCost, StageCosts
+from harness.running.evaluation import search_batches
+from harness.running.exclusions import scored_queries
 from harness.running.feed import SessionFeed
 from harness.running.loop import SessionLoop
-from harness.running.plan import Plan
+from harness.running.plan import Plan, Step
 from harness.running.stages import Compute, Stage, StageCache
 from harness.workspace import Workspace
 
@@ -25,6 +28,7 @@ _SESSIONS = 3  # the base session, one that may set something up, and one like t
 _QUERIES_PER_SESSION = 32
 _QUERIES_IF_QUICK = 256
 _QUICK_SECONDS = 120
+_FULL_SEARCH_SECONDS = 40
 _MOST_MINUTES = 5
 
 
@@ -49,10 +53,13 @@ class _ProbingCache(StageCache):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, Reporter())
         self.costs: StageCosts = {}
+        self.cuts_short = True
 
     def obtain(
         self, key: str, parent: Stage | None, compute: Compute, *, force: bool = False, inputs: Sequence[Stage] = ()
     ) -> Stage:
+        if not self.cuts_short:
+            return super().obtain(key, parent, compute, inputs=inputs)
         with probing() as skipped:
             stage = super().obtain(key, parent, compute, inputs=inputs)
         cost = StageCost.of(stage)
@@ -76,17 +83,39 @@ def _probe(
     queries_per_dataset = math.ceil(queries_per_session / len(whole.store.manifest.tasks))
     sample = Benchmark(whole.store, whole.split, queries_per_dataset, whole.cells)
     sessions = whole.sessions[:_SESSIONS]
+
+    def query_counts(benchmark: Benchmark) -> list[int]:
+        return [len(benchmark.scored_after(config.protocol.evaluation.queries, each)) for each in whole.sessions]
+
     with tempfile.TemporaryDirectory(prefix=".probe", dir=workspace.root) as folder:
         cache = _ProbingCache(Workspace(Path(folder)))
         quiet = replace(context, reporter=_Deadline())
         loop = SessionLoop(config, replace(feed, benchmark=sample), cache, quiet, force=False, plan=plan)
         for session in context.reporter.track(sessions, "Probing the time and memory"):
             loop.run_session(session)
+        costs = _extrapolated(plan, cache.costs, query_counts(sample), query_counts(whole))
 
-    def query_counts(benchmark: Benchmark) -> list[int]:
-        return [len(benchmark.scored_after(config.protocol.evaluation.queries, each)) for each in whole.sessions]
+        last = plan.steps[sessions[-1]]
+        judged = scored_queries(whole, config.protocol.evaluation, last.session)
+        batch = _affordable_batch(judged, costs[last.evaluation_key].seconds)
+        cache.cuts_short = False
+        full_search = _searched(loop, last, batch, plan.depth)
+    return {key: cost.with_memory_of(full_search) for key, cost in costs.items()}
 
-    return _extrapolated(plan, cache.costs, query_counts(sample), query_counts(whole))
+
+def _affordable_batch(judged: list[JudgedQuery], seconds_for_all: float) -> list[JudgedQuery]:
+    """The largest batch that a run would search, or as much of it as the probe has time for."""
+    largest: list[int] = max(search_batches(judged), key=len, default=[])
+    if seconds_for_all:
+        largest = largest[: math.ceil(len(judged) * _FULL_SEARCH_SECONDS / seconds_for_all)]
+    return [judged[index] for index in largest]
+
+
+def _searched(loop: SessionLoop, step: Step, batch: list[JudgedQuery], depth: int) -> StageCost:
+    """The cost of one more search after that step. Beam search needs far more memory for a batch than for a sample."""
+    model = loop.run_session(step.session).model
+    again = replace(step, evaluation_key=digest(step.evaluation_key, "again"))
+    return StageCost.of(loop.evaluate(again, model, batch, depth))
 
 
 def _extrapolated(plan: Plan, probed: StageCosts, sampled_queries: list[int], queries: list[int]) -> StageCosts:

@@ -21,7 +21,7 @@ from harness.records.record import RECORD, RunRecord, SessionResult
 from harness.records.scoring import ScoreSheets, recorded_metrics
 from harness.retriever import Context, ContinualRetriever
 from harness.running.distributed import GroupCache
-from harness.running.estimate import Estimate, costs_of_like_run, probed_costs, save_probed_costs
+from harness.running.estimate import A_PROBE, Estimate, costs_of_like_run, probed_costs, save_probed_costs
 from harness.running.feed import SessionFeed
 from harness.running.live_curves import LiveCurves
 from harness.running.loop import CurveWatcher, SessionLoop
@@ -115,7 +115,7 @@ class Run:
             costs = probe(self.config, self.stream, self.plan, self._context, self._workspace)
             save_probed_costs(costs, self.plan, self._workspace)
         costs = costs or probed_costs(self.plan, self._workspace)
-        return Estimate.of(costs, missing, "a probe") if costs else None
+        return Estimate.of(costs, missing, A_PROBE) if costs else None
 
     def loop(self, *, force: bool = False, watcher: CurveWatcher | None = None) -> SessionLoop:
         return SessionLoop(self.config, self.stream, self._cache, self._context, force, self.plan, watcher)

@@ -1,6 +1,8 @@
 import time
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 
 from harness._support.probing import all_rows, all_steps, probing
@@ -80,11 +82,43 @@ def test_the_estimate_of_a_steady_method_is_its_cost(steady, workspace, cells):
     assert run.estimate(probes=True) is None
 
 
+@pytest.fixture
+def hungry(steady, clock, monkeypatch):
+    """Holds a byte for each query of its largest search, and is probed with one query a session."""
+    batch_sizes = [0]
+
+    class Hungry(steady):
+        seconds_per_query = 0.01
+
+        def search(self, queries, k):
+            if len(queries) > max(batch_sizes):
+                batch_sizes.append(len(queries))
+                time.sleep(0.5)  # until the memory has been sampled
+            clock[0] += self.seconds_per_query * len(queries)
+            return [[Hit(0, 1.0)] for _ in queries]
+
+    monkeypatch.setattr("harness.running.probe._QUERIES_PER_SESSION", 1)
+    monkeypatch.setattr(psutil.Process, "memory_info", lambda process: SimpleNamespace(rss=max(batch_sizes)))
+    return Hungry
+
+
+def test_a_probe_takes_the_memory_of_the_runs_largest_search(hungry, workspace):
+    run = Run(resolve(hungry), workspace)
+    estimate = run.estimate(probes=True)
+    assert estimate.memory_bytes == max(cost.peak_memory_bytes for cost in run.execute().costs)
+
+
+def test_a_probe_of_a_slow_search_takes_only_the_queries_that_it_has_time_for(hungry, workspace):
+    hungry.seconds_per_query = 10
+    assert Run(resolve(hungry), workspace).estimate(probes=True).memory_bytes == 4
+
+
 def test_a_run_with_another_seed_is_known_without_a_probe(steady, workspace):
     config = resolve(steady)
     record = Run(config, workspace).execute()
     estimate = Run(config.with_values({"seed": 1}), workspace).estimate()
     assert (estimate.seconds, estimate.source) == (total_seconds(record), "an earlier run")
+    assert "at least" not in str(estimate)
     assert Run(config.with_values({"seed": 1, "evaluation.max_queries": 2}), workspace).estimate() is None
 
 
@@ -94,6 +128,7 @@ def test_a_probe_leaves_the_results_as_they_are_and_opens_the_run(harness, tmp_p
     assert harness(*command, "--dry-run", "--json").json["estimate"]["seconds"] > 0
     probed = harness(*command, "--json")
     assert probed.err.startswith("Estimate, from a probe")
+    assert ", in at least " in probed.err
     assert harness(*command, "--json", "--force").json["matrix"] == probed.json["matrix"]
 
 
