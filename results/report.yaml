@@ -120,7 +120,7 @@ tables:
     benchmarks: [*attack]
     columns: *scores
     seeds: [0]
-    rows: [CorpusBrain++, direct, Sequential, corpusbrainpp/no_rehearsal]
+    rows: [CorpusBrain++, direct, Sequential, corpusbrainpp/no_adapter_mt, corpusbrainpp/random_rehearsal, corpusbrainpp/no_rehearsal]
     reference: CorpusBrain++
     note: none
 
