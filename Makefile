@@ -37,7 +37,7 @@ test: lint
 	$(BIN)/pytest -n 2 -m 'not integration'
 
 $(VENV)/.extras: $(READY)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,faiss,irds,lucene,postgres,ray]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,faiss,irds,lucene,peers,postgres,ray]'
 	touch $@
 
 test-all: test $(VENV)/.extras

@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -37,9 +38,13 @@ def ctranslate2_contenders(backbone: Backbone, inputs: Ragged, batches: Sequence
             return_scores=True,
         )
 
+    # CTranslate2 needs a name for the unknown token, which a tokenizer of bytes lacks.
+    tokenizer = deepcopy(backbone.tokenizer)
+    tokenizer.unk_token = tokenizer.unk_token or tokenizer.pad_token
+
     contenders = {}
     with tempfile.TemporaryDirectory() as folder:
-        Pretrained(backbone.model, backbone.tokenizer).save(Path(folder, "original"))
+        Pretrained(backbone.model, tokenizer).save(Path(folder, "original"))
         converted = ctranslate2.converters.TransformersConverter(f"{folder}/original").convert(f"{folder}/converted")
         for precision in ("float32", "int8"):
             translator = ctranslate2.Translator(
